@@ -1,0 +1,109 @@
+//! `lycos.toml`. A flag or a `LYCOS_*` variable overrides the key of the same name.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use ipnet::IpNet;
+use serde::{Deserialize, Deserializer};
+
+use super::log;
+
+pub const FILE_NAME: &str = "lycos.toml";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// The file that these were read from, if there is one.
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
+    pub log_format: Option<log::Format>,
+
+    // Identity
+
+    // Network
+    pub allow_private: bool,
+    pub allow_net: Vec<Net>,
+    pub ca_cert: Vec<PathBuf>,
+    pub resolver: Vec<Resolver>,
+    pub timeout: Option<Span>,
+    pub proxy: Option<String>,
+    pub bind_address: Vec<IpAddr>,
+
+    // Crawling
+    pub concurrency: Option<std::num::NonZeroUsize>,
+    pub rate: Option<f64>,
+    pub address_rate: Option<f64>,
+    pub address_rates: BTreeMap<Net, f64>,
+    pub max_delay: Option<Span>,
+    pub exclude: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Reads the file named, which must exist, or else `lycos.toml` if there is one.
+    pub fn load(named: Option<&Path>) -> anyhow::Result<Self> {
+        let path = named.unwrap_or(Path::new(FILE_NAME));
+        let file = match std::fs::File::open(path) {
+            Err(error) if named.is_none() && error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
+            file => file,
+        };
+        let text = file
+            .and_then(|file| {
+                io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file))
+            })
+            .with_context(|| format!("cannot read the settings in {}", path.display()))?;
+        let settings = toml::from_str(&text).with_context(|| format!("correct the settings in {}", path.display()))?;
+        Ok(Self { path: Some(path.to_owned()), ..settings })
+    }
+
+    /// A path from the settings, which is relative to their file.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).join(path)
+    }
+}
+
+/// Declares a value that is spelled alike as a flag and as a setting.
+macro_rules! spelled {
+    ($(#[$doc:meta])* $name:ident($inner:ty), $expected:literal, $parse:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub struct $name(pub $inner);
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let parse: fn(&str) -> Option<$inner> = $parse;
+                parse(text.trim()).map(Self).ok_or_else(|| format!("expected {}", $expected))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(input).map_err(|_| format!("expected {}, in quotes", $expected));
+                text.and_then(|text| text.parse()).map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+
+spelled! {
+    /// A length of time.
+    Span(Duration), "a length of time with its unit, such as 20s, 5m or 7d, of at most ten years",
+    |text| humantime::parse_duration(text).ok().filter(|span| span.as_secs() <= 3653 * 86_400)
+}
+
+spelled! {
+    /// A range of addresses.
+    Net(IpNet), "an IP address or a range such as 192.0.2.0/24",
+    |text| lycos::address::parse_net(text).ok()
+}
+
+spelled! {
+    /// A DNS server.
+    Resolver(SocketAddr), "an IP address, with a port if not 53",
+    |text| text.parse().ok().or_else(|| Some(SocketAddr::new(text.parse().ok()?, 53)))
+}
