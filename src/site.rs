@@ -19,6 +19,12 @@ use url::Host;
 pub struct Site(String);
 
 impl Site {
+    /// A site that this crate wrote down earlier.
+    #[cfg(feature = "batch")]
+    pub(crate) fn from_stored(text: String) -> Self {
+        Self(text)
+    }
+
     /// The host and port, as they stand in records.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -135,6 +141,12 @@ impl FromStr for Target {
     }
 }
 
+/// A host without its `www.`, unless that would leave a single label.
+#[cfg(feature = "crawl")]
+pub(crate) fn without_www(host: &str) -> &str {
+    host.strip_prefix("www.").filter(|rest| rest.contains('.')).unwrap_or(host)
+}
+
 /// What pasting leaves around a name: spaces, invisible marks and quotes.
 fn is_wrapping(c: char) -> bool {
     c.is_whitespace() || "\u{200b}\u{200c}\u{200d}\u{200e}\u{200f}\u{2060}\u{feff}\"'`<>‘’‚“”„«»‹›".contains(c)
@@ -149,7 +161,7 @@ fn split_scheme(text: &str) -> Result<(Option<Scheme>, &str), BadSeed> {
     }
 }
 
-fn split_port(authority: &str) -> (&str, Option<&str>) {
+pub(crate) fn split_port(authority: &str) -> (&str, Option<&str>) {
     match authority.rsplit_once(':') {
         Some((host, port)) if !port.ends_with(']') => (host, Some(port).filter(|port| !port.is_empty())),
         _ => (authority, None),

@@ -1,6 +1,8 @@
-//! Keeps text from a site or a user as text.
+//! Text from a site or a user: keeping it harmless, and reading a time from it.
 
 use std::borrow::Cow;
+
+use jiff::Timestamp;
 
 /// Drops the characters that a terminal would obey: controls, and the marks that reorder a line.
 ///
@@ -18,4 +20,12 @@ pub fn excerpt(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", printable(&text[..end])),
         None => printable(text).into_owned(),
     }
+}
+
+/// Reads a time as RFC 3339, as an access log gives it, or as seconds since 1970. One without a zone is refused.
+pub fn parse_time(text: &str) -> Option<Timestamp> {
+    let text = text.trim().trim_matches(['[', ']']);
+    let as_seconds =
+        || Timestamp::from_second(text.parse::<f64>().ok().filter(|seconds| seconds.is_finite())? as i64).ok();
+    Timestamp::strptime("%d/%b/%Y:%H:%M:%S %z", text).or_else(|_| text.parse()).ok().or_else(as_seconds)
 }

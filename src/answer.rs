@@ -1,0 +1,156 @@
+//! What the status and headers of a response mean for a visit.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use http::header::{CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use http::{HeaderMap, StatusCode};
+use jiff::Timestamp;
+use percent_encoding::{CONTROLS, percent_encode};
+use url::Url;
+
+use crate::text::excerpt;
+
+/// A longer `Retry-After` is read as this one.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(366 * 86_400);
+const MAX_URL_BYTES: usize = 8192;
+
+/// Headers that mark a bot challenge or a demand for payment, whatever the status. No values means any value.
+const CHALLENGES: [(&str, &[&str]); 5] = [
+    ("cf-mitigated", &["challenge"]),
+    ("x-amzn-waf-action", &["challenge", "captcha"]),
+    ("x-vercel-mitigated", &["challenge", "deny"]),
+    ("sg-captcha", &["challenge"]),
+    ("x-dd-b", &[]),
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    /// A challenge, marked by this header.
+    Challenge(&'static str),
+    Content,
+    NotModified,
+    /// A redirect to this URL, or what is wrong with it.
+    Redirect(Result<Url, String>),
+    /// A 429, or a 503 with `Retry-After`.
+    ComeBack(Option<Duration>),
+    ClientError,
+    OtherError,
+}
+
+pub(crate) fn judge(url: &Url, status: StatusCode, headers: &HeaderMap, now: Timestamp) -> Answer {
+    if let Some(header) = challenge(status, headers) {
+        return Answer::Challenge(header);
+    }
+    match status.as_u16() {
+        200..=299 => Answer::Content,
+        304 => Answer::NotModified,
+        301..=303 | 307 | 308 => Answer::Redirect(location(url, headers)),
+        // RFC 9309 counts a 429 as "no rules", but this server wants less traffic.
+        429 => Answer::ComeBack(retry_after(headers, now)),
+        503 if headers.contains_key(RETRY_AFTER) => Answer::ComeBack(retry_after(headers, now)),
+        400..=499 => Answer::ClientError,
+        _ => Answer::OtherError,
+    }
+}
+
+fn challenge(status: StatusCode, headers: &HeaderMap) -> Option<&'static str> {
+    let marks = |name: &str, values: &[&str]| {
+        let is_listed = |value: &[u8]| values.iter().any(|listed| value.eq_ignore_ascii_case(listed.as_bytes()));
+        headers.get_all(name).iter().any(|value| values.is_empty() || is_listed(value.as_bytes()))
+    };
+    let priced = status == StatusCode::PAYMENT_REQUIRED && headers.contains_key("crawler-price");
+    CHALLENGES
+        .iter()
+        .find_map(|(name, values)| marks(name, values).then_some(*name))
+        .or(priced.then_some("crawler-price"))
+}
+
+/// The target of a redirect, without the parts that are never sent: credentials and fragment.
+fn location(from: &Url, headers: &HeaderMap) -> Result<Url, String> {
+    let raw = headers.get(LOCATION).ok_or("a redirect with no Location")?;
+    let text = match str::from_utf8(raw.as_bytes()) {
+        Ok(text) => text.to_owned(),
+        Err(_) => percent_encode(raw.as_bytes(), CONTROLS).to_string(),
+    };
+    let unusable = || format!("a redirect to \"{}\", which is not a usable web address", excerpt(&text, 100));
+    let mut url = from.join(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(unusable)?;
+    url.set_fragment(None);
+    url.set_password(None).and_then(|()| url.set_username("")).map_err(|()| unusable())?;
+    // With its final dot a name is the same host, and must not pass for another.
+    if let Some(bare) =
+        url.domain().filter(|name| name.ends_with('.')).map(|name| name.trim_end_matches('.').to_owned())
+    {
+        url.set_host(Some(&bare)).map_err(|_| unusable())?;
+    }
+    let can_be_sent = url.as_str().len() <= MAX_URL_BYTES && url.as_str().parse::<http::Uri>().is_ok();
+    if can_be_sent { Ok(url) } else { Err(unusable()) }
+}
+
+/// Reads seconds or an HTTP date (RFC 9110 §10.2.3).
+pub(crate) fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let wait = match text.parse::<f64>() {
+        Ok(seconds) if text.starts_with(|c: char| c.is_ascii_digit()) => {
+            Duration::try_from_secs_f64(seconds).unwrap_or(MAX_RETRY_AFTER)
+        }
+        _ => {
+            let date = httpdate::parse_http_date(text).ok()?.duration_since(UNIX_EPOCH).ok()?;
+            date.saturating_sub(Duration::from_secs(now.as_second().unsigned_abs()))
+        }
+    };
+    Some(wait.min(MAX_RETRY_AFTER))
+}
+
+/// The media type of a response, unless it is HTML, XHTML or missing.
+pub(crate) fn other_than_html(headers: &HeaderMap) -> Option<String> {
+    // Of several types a browser takes the last.
+    let value =
+        String::from_utf8_lossy(headers.get_all(CONTENT_TYPE).iter().next_back()?.as_bytes()).to_ascii_lowercase();
+    let essence = value.split([';', ',']).next()?.split_whitespace().next()?;
+    (essence.contains('/') && !["text/html", "application/xhtml+xml", "*/*"].contains(&essence))
+        .then(|| excerpt(essence, 100))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(status: u16, name: &'static str, value: &[u8]) -> Answer {
+        let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.try_into().unwrap())]);
+        let now = "2027-01-02T10:00:00Z".parse().unwrap();
+        judge(&"https://site.test/a/".parse().unwrap(), status.try_into().unwrap(), &headers, now)
+    }
+
+    #[test]
+    fn challenge_headers_come_before_the_status() {
+        let wait = |seconds| Answer::ComeBack(Some(Duration::from_secs(seconds)));
+        for (status, name, value, answer) in [
+            (202, "sg-captcha", "challenge", Answer::Challenge("sg-captcha")),
+            (429, "x-vercel-mitigated", "Challenge", Answer::Challenge("x-vercel-mitigated")),
+            (402, "crawler-price", "USD 0.01", Answer::Challenge("crawler-price")),
+            (200, "x-datadome", "protected", Answer::Content),
+            (429, "server", "a", Answer::ComeBack(None)),
+            (503, "server", "a", Answer::OtherError),
+            (503, "retry-after", "120", wait(120)),
+            (429, "retry-after", "Sat, 02 Jan 2027 11:00:00 GMT", wait(3600)),
+            (429, "retry-after", "99999999999999999999999", wait(MAX_RETRY_AFTER.as_secs())),
+            (429, "retry-after", "-1", Answer::ComeBack(None)),
+        ] {
+            assert_eq!(judged(status, name, value.as_bytes()), answer, "{status} {name}: {value}");
+        }
+    }
+
+    #[test]
+    fn a_redirect_target_is_a_plain_web_address() {
+        for (value, target) in [
+            ("é#top".as_bytes(), Some("https://site.test/a/%C3%A9")),
+            (b"/\xe9", Some("https://site.test/%E9")),
+            (b"//user:secret@Other.test./", Some("https://other.test/")),
+            (b"file:///etc/hostname", None),
+            (b"http://", None),
+        ] {
+            let Answer::Redirect(url) = judged(302, "location", value) else { panic!("no redirect") };
+            assert_eq!(url.as_ref().ok().map(Url::as_str), target);
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Web Bot Auth: HTTP Message Signatures (RFC 9421) with Ed25519 keys published in a directory.
+//!
+//! Nothing here opens a file or a socket.
+
+mod base;
+mod directory;
+mod key;
+mod keyring;
+mod sign;
+mod signature;
+
+pub use self::directory::{DIRECTORY_MEDIA_TYPE, Directory, DirectoryError, SignedDirectory};
+pub use self::key::{Key, KeyError, PublicKey};
+pub use self::keyring::{Keyring, Keys, Scheduled, Stage};
+pub use self::sign::{AgentForm, SignError, Signed, Signer};
+pub use self::signature::{Flaw, Message, Signature};
+
+/// The `tag` of a request's signature.
+pub const REQUEST_TAG: &str = "web-bot-auth";
+/// The `tag` of a directory response's signature.
+pub const DIRECTORY_TAG: &str = "http-message-signatures-directory";

@@ -1,0 +1,195 @@
+//! Signing requests.
+
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::{HeaderName, HeaderValue};
+use httpsig::prelude::message_component::{HttpMessageComponent, HttpMessageComponentId};
+use httpsig::prelude::{HttpSigError, HttpSignatureBase, HttpSignatureParams};
+use jiff::Timestamp;
+
+use super::key::ForHttpsig;
+use super::{Key, Keys, Message, REQUEST_TAG};
+use crate::identity::Agent;
+
+/// How far back `created` is set, for verifiers whose clocks are behind.
+const BACKDATED_SECONDS: i64 = 5;
+/// How far ahead `expires` is set.
+const VALID_SECONDS: i64 = 60;
+const LABEL: &str = "sig1";
+
+/// How `Signature-Agent` is written. The drafts have had three forms, and verifiers differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum AgentForm {
+    /// `"https://bot.example"`, the only form that Cloudflare documents.
+    #[default]
+    String,
+    /// `sig1="https://bot.example"`.
+    Dictionary,
+    /// `sig1="https://bot.example/.well-known/http-message-signatures-directory"`.
+    KeySet,
+}
+
+impl FromStr for AgentForm {
+    type Err = serde::de::value::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        serde::Deserialize::deserialize(serde::de::value::StrDeserializer::new(text))
+    }
+}
+
+/// Why a message could not be signed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SignError {
+    /// The keyring has no key for this moment.
+    #[error("no key may sign now; `lycos keys rotate --now` makes one")]
+    NoKey,
+    /// The request names no host.
+    #[error("the request has neither an absolute URI nor a Host header")]
+    NoAuthority,
+    /// The system gave no random bytes, or a component cannot be expressed.
+    #[error("cannot sign: {0}")]
+    Failed(String),
+}
+
+fn failed(cause: impl ToString) -> SignError {
+    SignError::Failed(cause.to_string())
+}
+
+/// Signs requests, each with a fresh nonce.
+///
+/// ```
+/// use lycos::auth::{Key, Signer};
+///
+/// let signer = Signer::new(Key::generate()?).with_agent(&"https://bot.example".parse()?, Default::default());
+/// let mut request = http::Request::get("https://example.com/").body(())?;
+/// signer.sign(&mut request)?;
+/// assert_eq!(request.headers()["signature-agent"], "\"https://bot.example\"");
+/// assert!(request.headers().contains_key("signature"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Signer {
+    keys: Keys,
+    /// The `Signature-Agent` header, and the component that covers it.
+    agent: Option<(String, &'static str)>,
+}
+
+/// A signature, as headers.
+pub struct Signed {
+    /// The key that made it.
+    pub key: Key,
+    /// `Signature-Input`, `Signature`, and `Signature-Agent` if there is an agent.
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+    base: HttpSignatureBase,
+}
+
+impl std::fmt::Debug for Signed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Signed").field("key", &self.key).field("headers", &self.headers).finish_non_exhaustive()
+    }
+}
+
+impl Signed {
+    /// The text that was signed (RFC 9421 §2.5).
+    pub fn base(&self) -> String {
+        self.base.to_string()
+    }
+}
+
+impl Signer {
+    /// A signer that sends no `Signature-Agent`, so that only those who already hold the key can verify.
+    pub fn new(keys: impl Into<Keys>) -> Self {
+        Self { keys: keys.into(), agent: None }
+    }
+
+    /// Says where the keys are published.
+    #[must_use]
+    pub fn with_agent(self, agent: &Agent, form: AgentForm) -> Self {
+        let member = r#""signature-agent";key="sig1""#;
+        let agent = match form {
+            AgentForm::String => (format!("\"{agent}\""), r#""signature-agent""#),
+            AgentForm::Dictionary => (format!("{LABEL}=\"{agent}\""), member),
+            AgentForm::KeySet => (format!("{LABEL}=\"{}\"", agent.directory_url()), member),
+        };
+        Self { agent: Some(agent), ..self }
+    }
+
+    /// Whether it sends `Signature-Agent`.
+    pub fn has_agent(&self) -> bool {
+        self.agent.is_some()
+    }
+
+    /// Signs a request for the next minute, in place of any signature that it had.
+    ///
+    /// # Errors
+    /// If the request names no host, or no key may sign now.
+    pub fn sign<B>(&self, request: &mut http::Request<B>) -> Result<(), SignError> {
+        let authority = Message::from(&*request).authority().ok_or(SignError::NoAuthority)?;
+        let signed = self.signature(request.method().as_str(), &authority, request.uri().path(), Timestamp::now())?;
+        request.headers_mut().remove("signature-agent");
+        for (name, value) in signed.headers {
+            request.headers_mut().insert(name, value);
+        }
+        Ok(())
+    }
+
+    /// Signs the parts of a request at a given time. `authority` has no default port, and `path` no query.
+    ///
+    /// # Errors
+    /// If no key may sign at `now`.
+    pub fn signature(&self, method: &str, authority: &str, path: &str, now: Timestamp) -> Result<Signed, SignError> {
+        let key = self.keys.current().signing(now).ok_or(SignError::NoKey)?.clone();
+        let mut nonce = [0; 64];
+        getrandom::fill(&mut nonce).map_err(failed)?;
+        let mut covered = vec![("\"@method\"", method), ("\"@authority\"", authority), ("\"@path\"", path)];
+        let mut headers = Vec::with_capacity(3);
+        if let Some((header, component)) = &self.agent {
+            covered.push((component, header.strip_prefix("sig1=").unwrap_or(header)));
+            headers.push(header_pair("signature-agent", header)?);
+        }
+        let parameters = HttpSignatureParams {
+            nonce: Some(BASE64_STANDARD.encode(nonce)),
+            alg: Some("ed25519".into()),
+            ..parameters(&key, REQUEST_TAG, now.as_second() - BACKDATED_SECONDS, now.as_second() + VALID_SECONDS)
+        };
+        let (base, [input, signature]) = sign(&key, LABEL, &covered, parameters)?;
+        headers.extend([header_pair("signature-input", &input)?, header_pair("signature", &signature)?]);
+        Ok(Signed { key, headers, base })
+    }
+}
+
+pub(super) fn header_pair(name: &'static str, value: &str) -> Result<(HeaderName, HeaderValue), SignError> {
+    Ok((HeaderName::from_static(name), value.parse().map_err(failed)?))
+}
+
+pub(super) fn parameters(key: &Key, tag: &str, created: i64, expires: i64) -> HttpSignatureParams {
+    let (created, expires) = (created.try_into().ok(), expires.try_into().ok());
+    HttpSignatureParams {
+        created,
+        expires,
+        keyid: Some(key.keyid().into()),
+        tag: Some(tag.into()),
+        ..Default::default()
+    }
+}
+
+/// Signs `(component, value)` pairs; gives the base, and the members for `Signature-Input` and `Signature`.
+pub(super) fn sign(
+    key: &Key,
+    label: &str,
+    covered: &[(&str, &str)],
+    mut parameters: HttpSignatureParams,
+) -> Result<(HttpSignatureBase, [String; 2]), SignError> {
+    let component = |&(id, value): &(&str, &str)| {
+        Ok(HttpMessageComponent { id: HttpMessageComponentId::try_from(id)?, value: value.into() })
+    };
+    let components: Vec<_> = covered.iter().map(component).collect::<Result<_, HttpSigError>>().map_err(failed)?;
+    parameters.covered_components = components.iter().map(|component| component.id.clone()).collect();
+    let base = HttpSignatureBase::try_new(&components, &parameters).map_err(failed)?;
+    let signature = base.build_raw_signature(&ForHttpsig(key)).map_err(failed)?;
+    Ok((base, [format!("{label}={parameters}"), format!("{label}=:{}:", BASE64_STANDARD.encode(signature))]))
+}
