@@ -1,0 +1,146 @@
+//! Why a request got no answer, and whose trouble that is.
+
+use std::error::Error;
+use std::io;
+
+use url::Url;
+
+use super::tls;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// The name has no address.
+    NoAddress,
+    /// The guard allows none of its addresses.
+    Private,
+    /// This machine cannot send to the address.
+    NoRoute,
+    /// The connection got no answer.
+    Silent,
+    /// The connection was refused.
+    Refused,
+    /// The handshake failed, or the certificate is not to be trusted.
+    Tls,
+    /// The connection was cut during the handshake.
+    HandshakeCut,
+    /// The server will not speak HTTP/1.1.
+    WantsHttp2,
+    /// The connection was cut before the answer was complete.
+    Reset,
+    /// A kept-alive connection had been closed, and nothing was sent.
+    Stale,
+    /// The answer did not come in time.
+    Timeout,
+    /// The answer is not HTTP, or is too large.
+    Protocol,
+    /// The resolver failed or did not answer.
+    Resolver,
+    /// This machine is out of descriptors, ports or memory, or its proxy is down.
+    Local,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{detail}")]
+pub(crate) struct Fault {
+    pub kind: Kind,
+    pub detail: String,
+    /// Where the certificate that the server left out of its chain is said to be.
+    pub missing_issuer: Option<Box<Url>>,
+}
+
+impl Fault {
+    pub fn new(kind: Kind, detail: impl Into<String>) -> Self {
+        Self { kind, detail: detail.into(), missing_issuer: None }
+    }
+
+    /// Whether no request was sent, so that another address or scheme may be tried.
+    pub fn is_unconnected(&self) -> bool {
+        matches!(self.kind, Kind::NoRoute | Kind::Silent | Kind::Refused | Kind::Tls | Kind::HandshakeCut)
+    }
+
+    /// How much this says about the site, for choosing among the failures of several attempts.
+    pub fn weight(&self) -> u8 {
+        match self.kind {
+            Kind::Tls | Kind::HandshakeCut => 3,
+            Kind::Refused => 2,
+            Kind::Silent => 1,
+            _ => 0,
+        }
+    }
+
+    pub(super) fn connecting(error: &(dyn Error + 'static), to: std::net::SocketAddr) -> Self {
+        use io::ErrorKind::*;
+        if let Some(error) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
+            return tls::fault(error);
+        }
+        let cause = innermost(error);
+        let (kind, detail) = match io_errors(error).last() {
+            Some(error) if is_local(error) => (Kind::Local, format!("this machine cannot open a connection: {cause}")),
+            Some(error) => match error.kind() {
+                ConnectionRefused => (Kind::Refused, format!("{to} refused the connection")),
+                ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof => {
+                    (Kind::HandshakeCut, format!("{to} cut the connection during the TLS handshake"))
+                }
+                _ if has_no_route(to) => (Kind::NoRoute, format!("this machine has no route to {}", to.ip())),
+                AddrNotAvailable => (Kind::Local, format!("this machine has no free port: {cause}")),
+                _ => (Kind::Silent, format!("{to} cannot be reached: {cause}")),
+            },
+            None => (Kind::Refused, format!("cannot connect to {to}: {cause}")),
+        };
+        Self::new(kind, detail)
+    }
+
+    pub(super) fn connected(error: &(dyn Error + 'static)) -> Self {
+        use io::ErrorKind::*;
+        let http = causes(error).find_map(|cause| cause.downcast_ref::<hyper::Error>());
+        let is_cut = |error: &io::Error| {
+            matches!(error.kind(), ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof)
+        };
+        let is_reset = |error: &h2::Error| error.is_remote() || error.get_io().is_some_and(is_cut);
+        let cause = innermost(error);
+        if http.is_some_and(|http| http.is_incomplete_message() || http.is_canceled() || http.is_closed())
+            || io_errors(error).any(is_cut)
+            || causes(error).filter_map(|cause| cause.downcast_ref()).any(is_reset)
+        {
+            Self::new(Kind::Reset, format!("the connection was cut before the answer was complete ({cause})"))
+        } else {
+            Self::new(Kind::Protocol, format!("the answer is not valid HTTP ({cause})"))
+        }
+    }
+}
+
+/// An error and all that is inside it. `io::Error::source` skips the error that it wraps, so this does not use it.
+pub(super) fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
+pub(super) fn io_errors<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a io::Error> {
+    causes(error).filter_map(|cause| cause.downcast_ref())
+}
+
+pub(crate) fn innermost(error: &(dyn Error + 'static)) -> String {
+    crate::text::excerpt(&causes(error).last().unwrap_or(error).to_string(), 200)
+}
+
+/// Whether the error is a shortage on this machine.
+pub(super) fn is_local(error: &io::Error) -> bool {
+    // ENFILE, EMFILE and ENOBUFS have no `ErrorKind`.
+    const CODES: &[i32] = if cfg!(windows) {
+        &[10024, 10055]
+    } else if cfg!(target_os = "linux") {
+        &[23, 24, 105]
+    } else {
+        &[23, 24, 55]
+    };
+    matches!(error.kind(), io::ErrorKind::OutOfMemory | io::ErrorKind::AddrInUse)
+        || error.raw_os_error().is_some_and(|code| CODES.contains(&code))
+}
+
+/// Asks the routing table. Connecting a UDP socket sends nothing.
+fn has_no_route(to: std::net::SocketAddr) -> bool {
+    let any = if to.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" };
+    std::net::UdpSocket::bind(any).and_then(|socket| socket.connect(to)).is_err()
+}
