@@ -31,6 +31,14 @@ pub fn is_interactive() -> bool {
     FORMAT.get() != Some(&Format::Json) && io::stderr().is_terminal()
 }
 
+/// Prints many messages at once, one a line, which must be printable already.
+pub fn lines(text: &str) {
+    match FORMAT.get() {
+        Some(Format::Json) => text.lines().for_each(|line| tracing::info!("{line}")),
+        _ => drop(io::stderr().write_all(text.as_bytes())),
+    }
+}
+
 pub fn start(format: Format, verbose: bool) {
     FORMAT.get_or_init(|| format);
     let ours = Targets::new().with_target("lycos", if verbose { Level::DEBUG } else { Level::INFO });

@@ -1,8 +1,29 @@
-//! The command line: one file a command.
+//! The command line: one file a command, and a few for what they share.
 
+mod crawl;
+mod explain;
+mod export;
+#[cfg(feature = "fleet")]
+mod fleet;
+mod history;
+mod init;
+mod keys;
+mod manual;
+mod publish;
+mod report;
+mod seeds;
+mod serve;
+mod verify;
+
+mod args;
+mod feed;
 mod log;
+mod metrics;
+mod print;
 mod process;
+mod progress;
 mod settings;
+mod sink;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -13,7 +34,15 @@ use self::settings::Settings;
 
 /// A polite homepage crawler that signs every request with Web Bot Auth
 #[derive(Parser)]
-#[command(name = "lycos", version, max_term_width = 110)]
+#[command(
+    name = "lycos",
+    version,
+    max_term_width = 110,
+    after_help = "Examples:
+  lycos crawl example.com
+  lycos crawl --seeds top-1m.csv.zip -o sites.jsonl --resume
+  lycos verify log /var/log/nginx/access.log"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -29,16 +58,63 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Crawl(Box<crawl::Args>),
+    Seeds(seeds::Args),
+    Explain(explain::Args),
+    Report(report::Args),
+    Init(init::Args),
+    Keys(keys::Args),
+    Serve(serve::Args),
+    Publish(publish::Args),
+    Verify(verify::Args),
+    Export(export::Args),
+    History(history::Args),
+    #[cfg(feature = "fleet")]
+    Fleet(Box<fleet::Args>),
+    /// Crawl from many machines (not in this build)
+    #[cfg(not(feature = "fleet"))]
+    #[command(disable_help_flag = true)]
+    Fleet {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
+        _anything: Vec<String>,
+    },
+    Completions(manual::Completions),
+    Man(manual::Man),
+}
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let settings = Settings::load(cli.config.as_deref());
-    let format = cli.log_format.or_else(|| settings.as_ref().ok()?.log_format);
-    log::start(format.unwrap_or_default(), cli.verbose);
-    settings.and_then(|settings| run(cli.command, &settings)).unwrap_or_else(|error| process::report(&error))
+    let Cli { command, config, verbose, log_format } = Cli::parse();
+    let settings = match command {
+        Command::Init(_) | Command::Completions(_) | Command::Man(_) => Ok(Settings::empty_at(config)),
+        _ => Settings::load(config.as_deref()),
+    };
+    log::start(log_format.or_else(|| settings.as_ref().ok()?.log_format).unwrap_or_default(), verbose);
+    settings.and_then(|settings| run(command, &settings)).unwrap_or_else(|error| process::report(&error))
 }
 
 fn run(command: Command, settings: &Settings) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Crawl(args) => return process::block_on(crawl::run(*args, settings)),
+        Command::Verify(args) => return process::block_on(verify::run(args, settings)),
+        #[cfg(feature = "fleet")]
+        Command::Fleet(args) => return process::block_on(fleet::run(*args, settings)),
+        #[cfg(not(feature = "fleet"))]
+        Command::Fleet { .. } => anyhow::bail!(
+            "this build has no fleet commands; build it again with `--features fleet`, \
+             as in `cargo install --locked --path . --features fleet`"
+        ),
+        Command::Seeds(args) => seeds::run(args),
+        Command::Explain(args) => process::block_on(explain::run(args, settings)),
+        Command::Report(args) => report::run(&args),
+        Command::Init(args) => init::run(&args, settings),
+        Command::Keys(args) => keys::run(args, settings),
+        Command::Serve(args) => process::block_on(serve::run(args, settings)),
+        Command::Publish(args) => publish::run(&args, settings),
+        Command::Export(args) => export::run(args, settings),
+        Command::History(args) => history::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
+    }?;
+    Ok(ExitCode::SUCCESS)
 }

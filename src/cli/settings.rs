@@ -8,6 +8,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use ipnet::IpNet;
+use lycos::auth::AgentForm;
+use lycos::identity::{Agent, Contact, InfoUrl, Name};
+use lycos::pace::Rate;
 use serde::{Deserialize, Deserializer};
 
 use super::log;
@@ -23,6 +26,13 @@ pub struct Settings {
     pub log_format: Option<log::Format>,
 
     // Identity
+    pub name: Option<Name>,
+    pub agent: Option<Agent>,
+    pub info_url: Option<InfoUrl>,
+    pub contact: Option<Contact>,
+    pub signature_agent_form: Option<AgentForm>,
+    pub address: Vec<Net>,
+    pub directory_max_age: Option<Span>,
 
     // Network
     pub allow_private: bool,
@@ -35,11 +45,15 @@ pub struct Settings {
 
     // Crawling
     pub concurrency: Option<std::num::NonZeroUsize>,
-    pub rate: Option<f64>,
-    pub address_rate: Option<f64>,
-    pub address_rates: BTreeMap<Net, f64>,
+    pub rate: Option<Rate>,
+    pub address_rate: Option<Rate>,
+    pub address_rates: BTreeMap<Net, Rate>,
     pub max_delay: Option<Span>,
-    pub exclude: Option<PathBuf>,
+    exclude: Option<PathBuf>,
+    revisit: Option<Span>,
+
+    // Verifying
+    pub bots: Option<PathBuf>,
 }
 
 impl Settings {
@@ -51,12 +65,27 @@ impl Settings {
             file => file,
         };
         let text = file
-            .and_then(|file| {
-                io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file))
-            })
+            .and_then(|file| lycos::files::read_text(file, 16 << 20))
             .with_context(|| format!("cannot read the settings in {}", path.display()))?;
-        let settings = toml::from_str(&text).with_context(|| format!("correct the settings in {}", path.display()))?;
+        let settings = toml::from_str(&text).map_err(|error| {
+            // The line itself is not quoted, since it may hold a proxy's password.
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow::anyhow!("correct line {} of {}: {}", before.split('\n').count(), path.display(), error.message())
+        })?;
         Ok(Self { path: Some(path.to_owned()), ..settings })
+    }
+
+    /// No settings, for a command that makes the file or needs none.
+    pub fn empty_at(path: Option<PathBuf>) -> Self {
+        Self { path, ..Self::default() }
+    }
+
+    pub fn exclusions_file(&self) -> Option<PathBuf> {
+        self.exclude.as_ref().map(|path| self.resolve(path))
+    }
+
+    pub fn revisit(&self, flag: Option<Span>) -> Duration {
+        flag.or(self.revisit).map_or(lycos::store::DEFAULT_REVISIT, |span| span.0)
     }
 
     /// A path from the settings, which is relative to their file.

@@ -1,0 +1,243 @@
+//! `lycos fleet`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use lycos::fleet::{FleetError, Job, Server, Status};
+use lycos::seeds::Seen;
+use lycos::store::Store;
+
+use super::args::CrawlerArgs;
+use super::feed::{self, ExclusionsFile, ListArgs};
+use super::print::FormatArg;
+use super::process::Interrupt;
+use super::progress::Progress;
+use super::settings::{Settings, Span};
+use super::sink::{OutputArgs, Sink};
+
+/// Crawl from many machines, through NATS JetStream
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lycos fleet push --nats nats://queue:4222 --job week-1 --seeds zone.txt.gz
+  lycos fleet work --nats nats://queue:4222 --job week-1
+  lycos fleet collect --nats nats://queue:4222 --job week-1 -o sites.jsonl --resume")]
+pub struct Args {
+    #[command(subcommand)]
+    role: Role,
+}
+
+#[derive(clap::Subcommand)]
+enum Role {
+    /// Queue the sites of a list, or those due in a store
+    #[command(after_help = "Examples:
+  lycos fleet push --nats nats://queue:4222 --job week-1 --seeds zone.txt.gz
+  lycos fleet push --nats nats://queue:4222 --job week-1 --exclude opt-outs.txt")]
+    Push(Push),
+    /// Visit a job's sites until it is complete
+    #[command(after_help = "Example:\n  lycos fleet work --nats nats://queue:4222 --job week-1")]
+    Work {
+        /// Stay once the job is complete, for sites pushed later
+        #[arg(long)]
+        watch: bool,
+        #[command(flatten)]
+        job: JobArgs,
+        #[command(flatten)]
+        crawler: Box<CrawlerArgs>,
+    },
+    /// Write a job's records, one for each site, until it is complete
+    #[command(after_help = "Example:\n  lycos fleet collect --nats nats://queue:4222 --job week-1 --store index.db")]
+    Collect {
+        #[command(flatten)]
+        job: JobArgs,
+        #[command(flatten)]
+        output: OutputArgs,
+    },
+    /// Show how far a job has got
+    #[command(after_help = "Example:\n  lycos fleet status --nats nats://queue:4222 --job week-1")]
+    Status {
+        #[command(flatten)]
+        format: FormatArg,
+        #[command(flatten)]
+        job: JobArgs,
+    },
+    /// Delete a job and its results from the server
+    #[command(after_help = "Example:\n  lycos fleet remove --nats nats://queue:4222 --job week-1")]
+    Remove(JobArgs),
+}
+
+#[derive(clap::Args)]
+struct Push {
+    /// A domain name or a URL
+    #[arg(value_name = "SITE", required_unless_present_any = ["seeds", "store", "exclude"])]
+    sites: Vec<String>,
+    /// Read sites from this list, or from standard input for -
+    #[arg(long, value_name = "FILE")]
+    seeds: Option<PathBuf>,
+    #[command(flatten)]
+    list: ListArgs,
+    /// Queue the sites that are due in this store, after adding any given
+    #[arg(long, value_name = "FILE")]
+    store: Option<PathBuf>,
+    /// With a store: how often a site is visited; 0s means everything now [default: 7d]
+    #[arg(long, env = "LYCOS_REVISIT", value_name = "TIME")]
+    revisit: Option<Span>,
+    /// Replace the job's exclusions with this list
+    #[arg(long, env = "LYCOS_EXCLUDE", value_name = "FILE")]
+    exclude: Option<PathBuf>,
+    /// How many servers of a cluster keep a new job
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    replicas: usize,
+    #[command(flatten)]
+    job: JobArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "NATS")]
+struct JobArgs {
+    /// The server, as nats://host:4222 or tls://user:password@host:4222; several with commas
+    #[arg(long, env = "LYCOS_NATS", value_name = "URL", hide_env_values = true)]
+    nats: String,
+    /// The job's name
+    #[arg(long, env = "LYCOS_JOB", value_name = "NAME")]
+    job: String,
+    /// A .creds file, or an NKey seed
+    #[arg(long, env = "LYCOS_NATS_CREDS", value_name = "FILE")]
+    nats_creds: Option<PathBuf>,
+    /// The authority of the server's certificate, as PEM
+    #[arg(long, env = "LYCOS_NATS_CA", value_name = "FILE")]
+    nats_ca: Option<PathBuf>,
+    /// A client certificate, as PEM
+    #[arg(long, env = "LYCOS_NATS_CERT", value_name = "FILE", requires = "nats_key")]
+    nats_cert: Option<PathBuf>,
+    /// The key of that certificate, as PEM
+    #[arg(long, env = "LYCOS_NATS_KEY", value_name = "FILE", requires = "nats_cert")]
+    nats_key: Option<PathBuf>,
+}
+
+impl JobArgs {
+    async fn connect(&self) -> Result<Server, FleetError> {
+        let identity = self.nats_cert.as_deref().zip(self.nats_key.as_deref());
+        Server::connect(&self.nats, self.nats_creds.as_deref(), self.nats_ca.as_deref(), identity).await
+    }
+
+    async fn open(&self) -> Result<Job, FleetError> {
+        Job::open(&self.connect().await?, &self.job).await
+    }
+
+    async fn wait_for_job(&self) -> Result<Job, FleetError> {
+        let (server, mut has_told) = (self.connect().await?, false);
+        loop {
+            match Job::open(&server, &self.job).await {
+                Err(FleetError::NoJob(name)) if !std::mem::replace(&mut has_told, true) => {
+                    tracing::warn!("there is no job called {name} yet; waiting for `lycos fleet push`");
+                }
+                Err(FleetError::NoJob(_)) => tokio::time::sleep(Duration::from_millis(500)).await,
+                opened => return opened,
+            }
+        }
+    }
+}
+
+pub async fn run(Args { role }: Args, settings: &Settings) -> anyhow::Result<ExitCode> {
+    match role {
+        Role::Push(args) => push(args, settings).await?,
+        Role::Collect { job, output } => return collect(job.wait_for_job().await?, &output).await,
+        Role::Work { watch, job, crawler: args } => {
+            let (crawler, exclusions) = (
+                args.crawler(args.config(settings)?, settings)?,
+                ExclusionsFile::read_once(args.exclusions_file(settings))?,
+            );
+            let job = job.wait_for_job().await?;
+            let (interrupt, mut progress) = (Interrupt::listen()?, Progress::new());
+            let stored = |visits: &[_]| progress.update(visits, 0, Some(crawler.activity()));
+            let ended = job.work(&crawler, exclusions, watch, interrupt.comes(), stored).await;
+            progress.finish();
+            return interrupt.conclude(ended.map_err(Into::into), || "its unfinished sites go to other workers".into());
+        }
+        Role::Status { format, job } => {
+            format.rows(&[job.open().await?.status_over(Duration::from_secs(1)).await?], describe)?
+        }
+        Role::Remove(job) => job.open().await?.remove().await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn push(args: Push, settings: &Settings) -> anyhow::Result<()> {
+    let has_sites = !args.sites.is_empty() || args.seeds.is_some() || args.store.is_some();
+    let exclusions = args
+        .exclude
+        .or_else(|| settings.exclusions_file())
+        .map(ExclusionsFile::open)
+        .transpose()?
+        .map(|(_, list)| list);
+    let (rows, server) = (args.list.open(args.sites, args.seeds.as_deref())?, args.job.connect().await?);
+    let (seeds, feed) = match args.store {
+        Some(path) => {
+            let mut store = if rows.is_empty() { Store::open(&path) } else { Store::open_or_create(&path) }?;
+            rows.add_to(&mut store)?;
+            exclusions.clone().map(|exclusions| store.exclude(exclusions, Timestamp::now())).transpose()?;
+            store.tidy(Timestamp::now())?;
+            feed::from_store(path, settings.revisit(args.revisit), false)
+        }
+        None => feed::from_rows(rows, Seen::default()),
+    };
+    let job = Job::open_or_create(&server, &args.job.job, args.replicas).await?;
+    if let Some(exclusions) = &exclusions {
+        job.set_exclusions(exclusions).await?;
+        tracing::info!("the job excludes {} domains", exclusions.domains().count());
+    }
+    if has_sites {
+        let pushed = job.push(seeds).await?;
+        tracing::info!(
+            queued = pushed.queued,
+            known = pushed.known,
+            "queued {} sites; the job had {} others already",
+            pushed.queued,
+            pushed.known
+        );
+        feed.failure.lock().take().map_or(Ok(()), Err)?;
+        job.seal().await?;
+    }
+    Ok(())
+}
+
+async fn collect(job: Job, output: &OutputArgs) -> anyhow::Result<ExitCode> {
+    let (mut written, name) = (Seen::default(), job.position_name());
+    let (mut sink, mut position) = (output.open(&mut written)?, 0);
+    if let Sink::Store(store, _) = &mut sink {
+        job.exclusions(0).await?.map(|(exclusions, _)| store.exclude(exclusions, Timestamp::now())).transpose()?;
+        position = store.position(&name)?;
+    }
+    let left = job.status().await?.total.saturating_sub(position + written.count() as u64);
+    let (mut results, interrupt, mut progress) = (job.results(position), Interrupt::listen()?, Progress::new());
+    let ended = loop {
+        let mut visits = tokio::select! {
+            () = interrupt.comes() => break Ok(()),
+            visits = results.next() => match visits {
+                Ok(Some(visits)) => visits,
+                end => break end.map(drop).map_err(Into::into),
+            },
+        };
+        visits.retain(|visit| written.insert_record(&visit.record));
+        progress.update(&visits, left, None);
+        let (name, position) = (name.clone(), results.position());
+        sink = sink.with(move |sink| sink.write(&visits, Some((&name, position)))).await?;
+    };
+    sink.finish()?;
+    progress.finish();
+    interrupt.conclude(ended, || output.how_to_continue())
+}
+
+fn describe(Status { total, queued, in_flight, done, workers, rate, sealed, complete, .. }: &Status) -> String {
+    let state = match (complete, sealed) {
+        (true, _) => "complete",
+        (_, true) => "under way",
+        _ => "being pushed; if that was interrupted, push again",
+    };
+    let rate = rate.unwrap_or_default();
+    format!(
+        "state      {state}\nqueued     {queued}\nin flight  {in_flight}\ndone       {done} of {total}\nworkers    {workers}\nrate       {rate}/s"
+    )
+}

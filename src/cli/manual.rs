@@ -1,0 +1,40 @@
+//! `lycos completions` and `lycos man`
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::CommandFactory;
+
+use super::{Cli, print};
+
+/// Print completions for a shell
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  lycos completions bash > ~/.local/share/bash-completion/completions/lycos")]
+pub struct Completions {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+/// Print the man page, or write one for each command
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lycos man | man -l -\n  lycos man ~/.local/share/man/man1")]
+pub struct Man {
+    /// The folder to write to
+    dir: Option<PathBuf>,
+}
+
+pub fn completions(args: &Completions) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "lycos", &mut script);
+    print::bytes(&script)
+}
+
+pub fn man(args: &Man) -> anyhow::Result<()> {
+    let Some(dir) = &args.dir else {
+        let mut page = Vec::new();
+        clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+        return print::bytes(&page);
+    };
+    let written = std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir));
+    written.with_context(|| format!("cannot write to {}", dir.display()))
+}
