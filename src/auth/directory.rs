@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::key::Jwk;
-use super::sign::{self, SignError, header_pair};
+use super::sign::{self, Component, SignError, header_pair};
 use super::{DIRECTORY_TAG, Key, PublicKey};
 
 /// The `Content-Type` of a key directory.
@@ -48,7 +48,7 @@ impl SignedDirectory {
     pub fn new(keys: &[Key], authority: &str, created: Timestamp, expires: Timestamp) -> Result<Self, SignError> {
         let body = Self::body(keys);
         let digest = Self::content_digest(body.as_bytes());
-        let covered = [(r#""@authority";req"#, authority), (r#""content-digest""#, &digest)];
+        let covered = [(Component::RequestAuthority, authority), (Component::ContentDigest, &digest)];
         let (mut inputs, mut signatures) = (Vec::new(), Vec::new());
         for (index, key) in keys.iter().enumerate() {
             let label = if index == 0 { "binding".into() } else { format!("binding{index}") };

@@ -8,7 +8,6 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64_URL;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
-use httpsig::prelude::{AlgorithmName, HttpSigResult};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -160,6 +159,10 @@ impl Key {
         KeypairBytes { secret_key: self.0.0.to_bytes(), public_key: None }.to_pkcs8_pem(LineEnding::LF).ok()
     }
 
+    pub(super) fn sign(&self, base: &[u8]) -> [u8; 64] {
+        self.0.0.sign(base).to_bytes()
+    }
+
     /// Its public half.
     pub fn public(&self) -> &PublicKey {
         &self.0.1
@@ -174,23 +177,6 @@ impl Key {
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Key").field(&self.keyid()).finish()
-    }
-}
-
-/// Lets httpsig sign with a key, without making httpsig's traits part of this crate's API.
-pub(super) struct ForHttpsig<'a>(pub &'a Key);
-
-impl httpsig::prelude::SigningKey for ForHttpsig<'_> {
-    fn sign(&self, base: &[u8]) -> HttpSigResult<Vec<u8>> {
-        Ok(self.0.0.0.sign(base).to_vec())
-    }
-
-    fn key_id(&self) -> String {
-        self.0.keyid().to_owned()
-    }
-
-    fn alg(&self) -> AlgorithmName {
-        AlgorithmName::Ed25519
     }
 }
 

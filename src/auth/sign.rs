@@ -1,15 +1,15 @@
 //! Signing requests.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::{HeaderName, HeaderValue};
 use httpsig::prelude::message_component::{HttpMessageComponent, HttpMessageComponentId};
-use httpsig::prelude::{HttpSigError, HttpSignatureBase, HttpSignatureParams};
+use httpsig::prelude::{HttpSignatureBase, HttpSignatureParams};
 use jiff::Timestamp;
 
-use super::key::ForHttpsig;
 use super::{Key, Keys, Message, REQUEST_TAG};
 use crate::identity::Agent;
 
@@ -75,29 +75,19 @@ fn failed(cause: impl ToString) -> SignError {
 pub struct Signer {
     keys: Keys,
     /// The `Signature-Agent` header, and the component that covers it.
-    agent: Option<(String, &'static str)>,
+    agent: Option<(String, Component)>,
 }
 
 /// A signature, as headers.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct Signed {
     /// The key that made it.
     pub key: Key,
     /// `Signature-Input`, `Signature`, and `Signature-Agent` if there is an agent.
     pub headers: Vec<(HeaderName, HeaderValue)>,
-    base: HttpSignatureBase,
-}
-
-impl std::fmt::Debug for Signed {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Signed").field("key", &self.key).field("headers", &self.headers).finish_non_exhaustive()
-    }
-}
-
-impl Signed {
     /// The text that was signed (RFC 9421 §2.5).
-    pub fn base(&self) -> String {
-        self.base.to_string()
-    }
+    pub base: String,
 }
 
 impl Signer {
@@ -109,11 +99,10 @@ impl Signer {
     /// Says where the keys are published.
     #[must_use]
     pub fn with_agent(self, agent: &Agent, form: AgentForm) -> Self {
-        let member = r#""signature-agent";key="sig1""#;
         let agent = match form {
-            AgentForm::String => (format!("\"{agent}\""), r#""signature-agent""#),
-            AgentForm::Dictionary => (format!("{LABEL}=\"{agent}\""), member),
-            AgentForm::KeySet => (format!("{LABEL}=\"{}\"", agent.directory_url()), member),
+            AgentForm::String => (format!("\"{agent}\""), Component::Agent),
+            AgentForm::Dictionary => (format!("{LABEL}=\"{agent}\""), Component::AgentMember),
+            AgentForm::KeySet => (format!("{LABEL}=\"{}\"", agent.directory_url()), Component::AgentMember),
         };
         Self { agent: Some(agent), ..self }
     }
@@ -145,10 +134,11 @@ impl Signer {
         let key = self.keys.current().signing(now).ok_or(SignError::NoKey)?.clone();
         let mut nonce = [0; 64];
         getrandom::fill(&mut nonce).map_err(failed)?;
-        let mut covered = vec![("\"@method\"", method), ("\"@authority\"", authority), ("\"@path\"", path)];
+        let mut covered = Vec::with_capacity(4);
+        covered.extend([(Component::Method, method), (Component::Authority, authority), (Component::Path, path)]);
         let mut headers = Vec::with_capacity(3);
         if let Some((header, component)) = &self.agent {
-            covered.push((component, header.strip_prefix("sig1=").unwrap_or(header)));
+            covered.push((*component, header.strip_prefix("sig1=").unwrap_or(header)));
             headers.push(header_pair("signature-agent", header)?);
         }
         let parameters = HttpSignatureParams {
@@ -159,6 +149,36 @@ impl Signer {
         let (base, [input, signature]) = sign(&key, LABEL, &covered, parameters)?;
         headers.extend([header_pair("signature-input", &input)?, header_pair("signature", &signature)?]);
         Ok(Signed { key, headers, base })
+    }
+}
+
+/// The components that this crate signs.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Component {
+    Method,
+    Authority,
+    Path,
+    Agent,
+    AgentMember,
+    RequestAuthority,
+    ContentDigest,
+}
+
+impl Component {
+    /// Each is parsed once, not for every signature.
+    fn id(self) -> Option<HttpMessageComponentId> {
+        const TEXTS: [&str; 7] = [
+            r#""@method""#,
+            r#""@authority""#,
+            r#""@path""#,
+            r#""signature-agent""#,
+            r#""signature-agent";key="sig1""#,
+            r#""@authority";req"#,
+            r#""content-digest""#,
+        ];
+        static IDS: LazyLock<[Option<HttpMessageComponentId>; 7]> =
+            LazyLock::new(|| TEXTS.map(|text| text.try_into().ok()));
+        IDS[self as usize].clone()
     }
 }
 
@@ -181,15 +201,20 @@ pub(super) fn parameters(key: &Key, tag: &str, created: i64, expires: i64) -> Ht
 pub(super) fn sign(
     key: &Key,
     label: &str,
-    covered: &[(&str, &str)],
+    covered: &[(Component, &str)],
     mut parameters: HttpSignatureParams,
-) -> Result<(HttpSignatureBase, [String; 2]), SignError> {
-    let component = |&(id, value): &(&str, &str)| {
-        Ok(HttpMessageComponent { id: HttpMessageComponentId::try_from(id)?, value: value.into() })
+) -> Result<(String, [String; 2]), SignError> {
+    let component = |&(component, value): &(Component, &str)| {
+        Some(HttpMessageComponent { id: component.id()?, value: value.into() })
     };
-    let components: Vec<_> = covered.iter().map(component).collect::<Result<_, HttpSigError>>().map_err(failed)?;
+    let components: Vec<_> =
+        covered.iter().map(component).collect::<Option<_>>().ok_or_else(|| failed("a component is unknown"))?;
     parameters.covered_components = components.iter().map(|component| component.id.clone()).collect();
     let base = HttpSignatureBase::try_new(&components, &parameters).map_err(failed)?;
-    let signature = base.build_raw_signature(&ForHttpsig(key)).map_err(failed)?;
-    Ok((base, [format!("{label}={parameters}"), format!("{label}=:{}:", BASE64_STANDARD.encode(signature))]))
+    let base = base.to_string();
+    // The parameters are the last line of the base, and writing them out is a good part of the cost of signing.
+    let input =
+        [label, "=", base.rsplit_once("\n\"@signature-params\": ").map_or("", |(_, parameters)| parameters)].concat();
+    let signature = [label, "=:", &BASE64_STANDARD.encode(key.sign(base.as_bytes())), ":"].concat();
+    Ok((base, [input, signature]))
 }

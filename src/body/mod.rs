@@ -15,7 +15,7 @@ use self::codec::{Codec, Coding};
 /// The `Accept-Encoding` that this module can honour.
 pub const ACCEPTED: &str = "gzip, deflate, br, zstd";
 /// A body of up to this many bytes on the wire is decoded in one piece.
-const SHORT: usize = 256 * 1024;
+const SHORT: usize = 512 * 1024;
 const STEP: usize = 32 * 1024;
 const MAX_CODINGS: usize = 3;
 
@@ -98,7 +98,7 @@ impl<S: Sink> Decoder<S> {
     /// Whether going on may take megabytes: a large compression window, or a sink that has much to hold.
     pub fn is_heavy(&self) -> bool {
         let has_large_window = self.codings.iter().any(|coding| matches!(coding, Coding::Brotli | Coding::Zstd));
-        self.stream.is_some() && (has_large_window || self.sink.held() > 2 * SHORT)
+        self.stream.is_some() && (has_large_window || self.sink.held() > SHORT)
     }
 
     /// Ends the body.

@@ -36,7 +36,7 @@ const FORMATS: [(&str, &str); 6] =
 
 #[test]
 fn every_coding_gives_the_body_whole_capped_or_broken() {
-    for plain in [text(500), text(50_000)] {
+    for plain in [text(500), text(80_000)] {
         for (label, format) in FORMATS {
             let wire = pack(format, &plain);
             assert!(unpack(label, &wire, plain.len()) == (plain.clone(), Ending::Whole), "{format}");

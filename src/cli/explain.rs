@@ -62,7 +62,7 @@ fn describe(step: &Step<'_>, began: Instant) -> String {
     };
     let details = match step {
         Step::Sending { headers, signed, .. } => {
-            let base = signed.base().lines().map(|line| format!("  {line}")).collect();
+            let base = signed.base.lines().map(|line| format!("  {line}")).collect();
             [lines(headers, ">", true), vec!["signature base:".into()], base].concat()
         }
         Step::Answered { headers, .. } => lines(headers, "<", false),

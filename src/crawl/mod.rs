@@ -4,12 +4,13 @@ mod health;
 mod run;
 
 use std::net::IpAddr;
+use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +25,8 @@ pub use crate::visit::{Config, Observer, Step};
 
 /// How many finished visits may be waiting to be taken.
 const BACKLOG: usize = 1024;
+/// How many visits are started before those under way get their turn.
+const STARTED_TOGETHER: usize = 3;
 
 /// Why a crawl could not go on. What a site does is never an error: it is a record.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,7 +43,7 @@ pub enum CrawlError {
 /// A polite, signed crawler. Clones share their pace, so use one for the whole program.
 ///
 /// ```no_run
-/// use futures_util::{StreamExt, stream};
+/// use futures_util::{FutureExt, StreamExt, stream};
 /// use lycos::{Config, Crawler, auth::Key, auth::Signer};
 ///
 /// # async fn run() -> Result<(), Box<dyn std::error::Error>> {
@@ -153,8 +156,12 @@ async fn feed(
     dropped: CancellationToken,
     stopping: Arc<AtomicBool>,
 ) {
-    let mut seeds = pin!(seeds);
-    while let Some(seed) = seeds.next().await {
+    let mut seeds = pin!(seeds.enumerate());
+    while let Some((count, seed)) = seeds.next().await {
+        // Visits under way go first. When the processor is the limit, more of them at once would only take memory.
+        if count % STARTED_TOGETHER == STARTED_TOGETHER - 1 {
+            tokio::task::yield_now().await;
+        }
         while crawler.shared.slots.is_full() || !crawler.health.has_room(&crawler.shared) {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
@@ -175,7 +182,12 @@ impl Inner {
     async fn visit(&self, seed: &Seed, seat: &mut Seat) -> Result<Option<Visit>, CrawlError> {
         let (mut tries, mut earlier_requests) = (health::Tries::default(), Vec::new());
         loop {
-            let again = match visit::visit(&self.shared, seed, seat).await {
+            // A fault in a parser, ours or a library's, must cost one site its text and not the run a record.
+            let visited = AssertUnwindSafe(visit::visit(&self.shared, seed, seat)).catch_unwind().await;
+            let Ok(visited) = visited else {
+                return Ok(Some(Record::given_up(seed, "reading its answer made the crawler fail").into()));
+            };
+            let again = match visited {
                 Err(Trouble::Stopping) => return Ok(None),
                 Err(Trouble::Identity(detail)) => return Err(CrawlError::Identity(detail)),
                 Err(Trouble::Local(detail)) => Err(detail),

@@ -8,7 +8,6 @@ use std::time::Duration;
 use async_nats::jetstream::message::Acker;
 use async_nats::jetstream::{AckKind, Message};
 use futures_util::{Stream, StreamExt, stream};
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
@@ -18,7 +17,7 @@ use super::collect::pull;
 use super::{ACK_WAIT, FleetError, Job, Queued, json, nats, record_id, seed_id};
 use crate::crawl::{CrawlError, Crawler, GRACE};
 use crate::exclusions::Exclusions;
-use crate::record::{Reason, Record, Seed, Visit};
+use crate::record::{Record, Seed, Visit};
 
 /// How many seeds are taken at once.
 const PULL: usize = 128;
@@ -206,13 +205,9 @@ impl Worker {
     async fn try_suspect(&self, seed: Seed, id: &str, key: String) -> Option<Result<Visit, CrawlError>> {
         let tries = self.job.control.get(&key).await.ok()?.map_or(0, |marks| marks.len());
         if tries >= MAX_TRIES {
-            let record = Record::new(seed.text.clone(), seed.site().cloned(), Some(Reason::Protocol), Timestamp::now());
-            let detail = Some(format!("given up: {tries} workers in turn died while visiting it"));
-            return Some(Ok(seed
-                .target
-                .as_ref()
-                .map_or_else(|cause| Record::invalid(&seed, *cause, Timestamp::now()), |_| Record { detail, ..record })
-                .into()));
+            return Some(
+                Ok(Record::given_up(&seed, &format!("{tries} workers in turn died while visiting it")).into()),
+            );
         }
         let _alone = if tries > 0 { Some(self.one_at_a_time.lock().await) } else { None };
         self.job.control.put(&key, "x".repeat(tries + 1).into()).await.ok()?;

@@ -45,7 +45,9 @@ impl Tls {
         }
         let mut provider = aws_lc_rs::default_provider();
         // Only the first gets a key share. It is the cheapest, and the one that nearly every server takes.
-        provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1, kx_group::X25519MLKEM768];
+        provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+        // As in browsers. The default's first choice derives its keys with SHA-384, which few processors speed up.
+        provider.cipher_suites.sort_by_key(|suite| suite.suite() != rustls::CipherSuite::TLS13_AES_128_GCM_SHA256);
         let provider = Arc::new(provider);
         let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build();
         let standard = standard.map_err(|error| SetupError::Tls(error.to_string()))?;

@@ -9,10 +9,12 @@ use http::HeaderMap;
 use memchr::memmem;
 use url::Url;
 
+use super::fields::Fields;
+
 /// How much of the start of a page is looked at for a guess.
 pub(super) const START_BYTES: usize = 128 * 1024;
 /// How much text that is not ASCII a guess rests on.
-const SAMPLE_BYTES: usize = 4096;
+const SAMPLE_BYTES: usize = 2048;
 
 /// How the encoding of a page was known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,13 +46,13 @@ pub(super) struct Opening {
     in_xml_declaration: Option<&'static Encoding>,
     /// Turns the page into UTF-8 first, if its markup is not ASCII.
     transcoder: Option<Decoder>,
-    sample: Vec<u8>,
 }
 
 impl Opening {
     pub fn new(page: &[u8], in_header: Option<&'static Encoding>) -> Self {
         let start = page.get(..START_BYTES).unwrap_or(page);
-        let shifts_to_japanese = || memmem::find(start, b"\x1b$B").is_some() && start.is_ascii();
+        let shifts_to_japanese =
+            || memchr::memchr_iter(0x1b, start).any(|at| start[at..].starts_with(b"\x1b$B")) && start.is_ascii();
         let certain = (Encoding::for_bom(start).map(|(encoding, _)| (encoding, Source::Bom)))
             .or(in_header.map(|encoding| (encoding, Source::Header)))
             .or_else(|| shifts_to_japanese().then_some((ISO_2022_JP, Source::Guess)));
@@ -59,7 +61,6 @@ impl Opening {
             certain,
             in_xml_declaration: declaration.and_then(|text| parameter(text, b"encoding")).map(as_markup_means),
             transcoder: certain.filter(|(e, _)| !e.is_ascii_compatible()).map(|(e, _)| e.new_decoder()),
-            sample: if certain.is_none() { sample(start) } else { Vec::new() },
         }
     }
 
@@ -75,25 +76,27 @@ impl Opening {
         text.into_bytes().into()
     }
 
-    /// The encoding of the page, given what a `meta` declared and the bytes of the fields.
-    pub fn settle(&self, in_meta: Option<&'static Encoding>, fields: &[u8], url: &Url) -> (&'static Encoding, Source) {
-        let declared = in_meta.or(self.in_xml_declaration).map(|encoding| (encoding, Source::Markup));
-        self.certain.or(declared).unwrap_or_else(|| (self.guess(&sample(fields), url), Source::Guess))
+    /// The encoding of the page, given its start and the fields found in it.
+    pub fn settle(&self, start: &[u8], fields: &Fields, url: &Url) -> (&'static Encoding, Source) {
+        let declared = fields.declared.or(self.in_xml_declaration).map(|encoding| (encoding, Source::Markup));
+        self.certain.or(declared).unwrap_or_else(|| {
+            (guess(&sample(&fields.raw_text()), &sample(start.get(..START_BYTES).unwrap_or(start)), url), Source::Guess)
+        })
     }
+}
 
-    fn guess(&self, fields: &[u8], url: &Url) -> &'static Encoding {
-        // One stray byte elsewhere does not make fields that are valid UTF-8 anything else.
-        match str::from_utf8(if fields.is_empty() { &self.sample } else { fields }) {
-            Ok("") => return WINDOWS_1252,
-            Ok(_) => return UTF_8,
-            Err(_) => {}
-        }
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(fields, false);
-        detector.feed(&self.sample, false);
-        let tld = url.domain().and_then(|name| name.rsplit('.').next());
-        detector.guess(tld.map(str::as_bytes), Utf8Detection::Deny)
+fn guess(fields: &[u8], page: &[u8], url: &Url) -> &'static Encoding {
+    // One stray byte elsewhere does not make fields that are valid UTF-8 anything else.
+    match str::from_utf8(if fields.is_empty() { page } else { fields }) {
+        Ok("") => return WINDOWS_1252,
+        Ok(_) => return UTF_8,
+        Err(_) => {}
     }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(fields, false);
+    detector.feed(page, false);
+    let tld = url.domain().and_then(|name| name.rsplit('.').next());
+    detector.guess(tld.map(str::as_bytes), Utf8Detection::Deny)
 }
 
 /// Runs of text with bytes beyond ASCII. They are cut only at bytes that are never part of a wider character.

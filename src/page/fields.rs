@@ -54,6 +54,10 @@ impl Fields {
         self.certain.is_none() && self.declared.is_none()
     }
 
+    pub fn has_heading(&self) -> bool {
+        self.heading.is_some()
+    }
+
     pub fn wants_heading(&self) -> bool {
         self.heading.is_none() && !self.headings.is_spent()
     }

@@ -57,7 +57,7 @@ pub struct Reader {
     url: Url,
     token: String,
     in_header: Option<&'static Encoding>,
-    /// The start of a page that comes in pieces, held until there is enough to tell its encoding.
+    /// The start of a page that comes in pieces, which tells its encoding.
     start: Vec<u8>,
     started: Option<Box<(Opening, Scanner)>>,
 }
@@ -69,10 +69,8 @@ impl Reader {
         Self { url, token, in_header: charset::in_header(headers), start: Vec::new(), started: None }
     }
 
-    fn open(&self, start: &[u8]) -> (Opening, Fields) {
-        let opening = Opening::new(start, self.in_header);
-        let fields = Fields::new(self.token.clone(), opening.scanned_as());
-        (opening, fields)
+    fn fields(&self, opening: &Opening) -> Fields {
+        Fields::new(self.token.clone(), opening.scanned_as())
     }
 }
 
@@ -83,29 +81,31 @@ impl Sink for Reader {
         if let Some((opening, scanner)) = self.started.as_deref_mut() {
             return scanner.push(&opening.for_scanning(piece));
         }
-        self.start.extend_from_slice(piece);
-        if self.start.len() >= charset::START_BYTES {
-            let start = std::mem::take(&mut self.start);
-            let (opening, fields) = self.open(&start);
-            self.started = Some(Box::new((opening, Scanner::new(fields, true))));
-            self.push(&start);
+        let (start, rest) = piece.split_at(piece.len().min(charset::START_BYTES - self.start.len()));
+        self.start.extend_from_slice(start);
+        if self.start.len() == charset::START_BYTES {
+            let mut opening = Opening::new(&self.start, self.in_header);
+            let mut scanner = Scanner::new(self.fields(&opening), true);
+            scanner.push(&opening.for_scanning(&self.start));
+            self.started = Some(Box::new((opening, scanner)));
+            self.push(rest);
         }
     }
 
     fn finish(mut self, last: &[u8]) -> Page {
-        if self.held() > 0 || self.started.is_some() {
+        if !self.start.is_empty() {
             self.push(last);
         }
+        let start = if self.start.is_empty() { last } else { &self.start };
         let (opening, fields) = match self.started.take() {
             Some(started) => (started.0, started.1.finish()),
             None => {
-                let page = if self.start.is_empty() { last } else { &self.start };
-                let (mut opening, fields) = self.open(page);
-                let fields = scan::whole_page(&opening.for_scanning(page), fields);
+                let mut opening = Opening::new(start, self.in_header);
+                let fields = scan::whole_page(&opening.for_scanning(start), || self.fields(&opening));
                 (opening, fields)
             }
         };
-        let (encoding, encoding_source) = opening.settle(fields.declared, &fields.raw_text(), &self.url);
+        let (encoding, encoding_source) = opening.settle(start, &fields, &self.url);
         let (text, directives) = fields.decode(opening.scanned_as().unwrap_or(encoding), &self.url);
         Page { text, directives, encoding: encoding.name(), encoding_source }
     }

@@ -23,9 +23,19 @@ const SLICE: usize = 16 * 1024;
 const NOSCRIPT: &[u8] = b"<noscript";
 
 /// Reads a page that is all in memory, tokenising no further than the last tag that could matter.
-pub(super) fn whole_page(page: &[u8], fields: Fields) -> Fields {
-    let mut scanner = Scanner::new(fields, lookahead::may_hide_snippets(page));
-    let mut at = 0;
+pub(super) fn whole_page(page: &[u8], fields: impl Fn() -> Fields) -> Fields {
+    // Watching for `data-nosnippet` means reading the attributes of most tags, and few pages have it.
+    match scan(page, Scanner::new(fields(), false)) {
+        (found, end) if found.has_heading() && lookahead::may_hide_snippets(&page[..end]) => {
+            scan(page, Scanner::new(fields(), true)).0
+        }
+        (found, _) => found,
+    }
+}
+
+/// Also gives how far it had read when it had a heading.
+fn scan(page: &[u8], mut scanner: Scanner) -> (Fields, usize) {
+    let (mut at, mut heading_end) = (0, 0);
     while at < page.len() {
         let from = scanner.settled();
         let Some(skip) =
@@ -35,10 +45,11 @@ pub(super) fn whole_page(page: &[u8], fields: Fields) -> Fields {
         };
         // The step grows with what is unsettled, so that a long tag is not searched again and again.
         let end = page.len().min(at.max(from + skip) + (at - from).max(1024));
+        heading_end = if scanner.fields.has_heading() { heading_end } else { end };
         scanner.push(&page[at..end]);
         at = end;
     }
-    scanner.finish()
+    (scanner.finish(), heading_end)
 }
 
 /// What the tokeniser reports. Positions count from where it started.
@@ -143,15 +154,16 @@ impl Scanner {
     }
 
     fn feed(&mut self, is_last: bool) {
-        let mut unfed = Cow::Borrowed(&self.held[self.fed - self.held_from..]);
-        let mut length = unfed.len();
-        for at in memchr::memchr_iter(b'<', &self.held[self.fed - self.held_from..]) {
-            if starts_with_ignoring_case(&unfed[at..], NOSCRIPT) {
-                unfed.to_mut()[at + NOSCRIPT.len() - 1] = b'x';
-            } else if !is_last && starts_with_ignoring_case(NOSCRIPT, &unfed[at..]) {
-                length = at;
-            }
+        let source = &self.held[self.fed - self.held_from..];
+        let mut unfed = Cow::Borrowed(source);
+        for at in
+            lookahead::tags_starting(source, [*b"no"]).filter(|&at| starts_with_ignoring_case(&source[at..], NOSCRIPT))
+        {
+            unfed.to_mut()[at + NOSCRIPT.len() - 1] = b'x';
         }
+        let mut tail = source.len().saturating_sub(NOSCRIPT.len() - 1)..source.len();
+        let length =
+            tail.find(|&at| !is_last && starts_with_ignoring_case(NOSCRIPT, &source[at..])).unwrap_or(source.len());
         let overflowed = self.tokeniser.write(&unfed[..length]).is_err();
         let fed_before = self.fed;
         self.fed += length;
@@ -234,13 +246,22 @@ fn tokeniser(notes: &Shared, watch_snippets: bool) -> HtmlRewriter<'static, Shar
     HtmlRewriter::new(settings, notes.clone())
 }
 
+/// Where the values of some attributes are. Of two with one name, the first counts.
+fn values<const N: usize>(element: &Element<'_, '_>, names: [&str; N]) -> [Option<Range<usize>>; N] {
+    let mut found = [const { None }; N];
+    for attribute in element.attributes() {
+        let name = attribute.name();
+        if let Some(place) = names.iter().position(|wanted| *wanted == name) {
+            found[place]
+                .get_or_insert_with(|| attribute.value_source_location().map_or(0..0, |location| location.bytes()));
+        }
+    }
+    found
+}
+
 fn note(element: &mut Element<'_, '_>, shared: &Shared) -> HandlerResult {
     let mut notes = shared.0.lock();
     let [in_template, in_foreign, in_nosnippet] = notes.open.map(|count| count > 0);
-    let value = |name: &str| {
-        let attribute = element.attributes().iter().find(|attribute| attribute.name() == name)?;
-        Some(attribute.value_source_location().map_or(0..0, |location| location.bytes()))
-    };
     let (mut within, mut captured) = (None, None);
     match element.tag_name().as_str() {
         "template" => within = Some(Within::Template),
@@ -248,11 +269,11 @@ fn note(element: &mut Element<'_, '_>, shared: &Shared) -> HandlerResult {
         "div" | "span" | "section" => within = Some(Within::NoSnippet),
         _ if in_template => {}
         "meta" => {
-            notes
-                .found
-                .push(Found::Meta(["name", "http-equiv", "charset", "content"].map(|n| value(n).unwrap_or(0..0))));
+            notes.found.push(Found::Meta(
+                values(element, ["name", "http-equiv", "charset", "content"]).map(Option::unwrap_or_default),
+            ));
         }
-        "html" => notes.found.extend(value("lang").map(Found::Lang)),
+        "html" => notes.found.extend(values(element, ["lang"]).into_iter().flatten().map(Found::Lang)),
         "title" if !in_foreign => captured = Some(Captured::Title),
         "h1" if !in_nosnippet => captured = Some(Captured::Heading),
         _ => {}

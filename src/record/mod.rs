@@ -154,6 +154,19 @@ impl Record {
         Self { detail, ..Self::new(seed.text.clone(), None, Some(Reason::BadSeed), now) }
     }
 
+    /// The record of a seed that the crawler cannot get through.
+    #[cfg(feature = "crawl")]
+    pub(crate) fn given_up(seed: &Seed, because: &str) -> Self {
+        match &seed.target {
+            Err(cause) => Self::invalid(seed, *cause, Timestamp::now()),
+            Ok(target) => {
+                let record =
+                    Self::new(seed.text.clone(), Some(target.site.clone()), Some(Reason::Protocol), Timestamp::now());
+                Self { detail: Some(format!("given up: {because}")), ..record }
+            }
+        }
+    }
+
     /// This record with the text of a page.
     #[must_use]
     pub fn with_text(self, PageText { title, description, h1, lang, refresh_to }: PageText) -> Self {

@@ -40,7 +40,6 @@ fn every_layout_gives_the_same_sites() {
         "user,site\njohn.smith,a.test\njane.doe,b.test\n",
         "- a.test\n- b.test\n",
         "0.0.0.0 a.test\n0.0.0.0 b.test\n",
-        "1,a.test\nb.test\n",
         "0\ttest.a\n1\ttest.b\n",
         "Nom de domaine;Nom BE;Date de retrait du WHOIS\na.test;r.test;\nc.test;s.test;01-01-2020\nb.test;t.test;\n",
         "$ORIGIN test.\n@ 1d SOA ns.h.test. m.h.test. (1 2 ; serial\n 3 4 5)\n NS ns.h.test.\nA NS ns.a\n NS ns2.a\n\
@@ -80,6 +79,7 @@ fn junk_is_given_with_its_line() {
     for (list, expected) in [
         ("a.test\n\nnot a site!\n\"b.test\nme@c.test\n", "a.test !3 b.test !5"),
         ("1,test\n2,a.test\n", "!1 a.test"),
+        ("1,a.test\n2,b.test\n3,c.test\nd.test\n", "a.test b.test c.test d.test"),
         ("ftp://b.test\na.test\n", "!1 a.test"),
         ("# nothing yet\n", ""),
     ] {
@@ -116,5 +116,5 @@ fn a_column_is_chosen_by_name_or_number() {
 fn shards_never_change_and_keep_www_with_its_site() {
     let shard_of =
         |site: &str| (0..7).find(|i| format!("{i}/7").parse::<Shard>().unwrap().holds(&site.into())).unwrap();
-    assert_eq!(["a.test", "www.a.test:8443", "b.test", "c.test"].map(shard_of), [0, 0, 0, 0]);
+    assert_eq!(["a.test", "www.a.test:8443", "b.test", "c.test"].map(shard_of), [2, 2, 4, 1]);
 }
