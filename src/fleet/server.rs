@@ -81,10 +81,12 @@ impl Server {
         let client =
             options.connect(servers).await.map_err(|error| nats(format!("cannot connect to {places}: {error}")))?;
         let context = async_nats::jetstream::new(client);
-        context
-            .query_account()
-            .await
-            .map_err(|error| nats(format!("{places} offers no JetStream ({error}); start it with -js")))?;
-        Ok(Self { context })
+        // `query_account` would do, but it cannot read the answer of a 2.9 server.
+        match context.request::<_, _, serde_json::Value>("INFO", &()).await {
+            Ok(account) if account["error"].is_null() => Ok(Self { context }),
+            _ => {
+                Err(nats(format!("{places} offers us no JetStream; start it with -js, and allow this user to use it")))
+            }
+        }
     }
 }

@@ -72,8 +72,10 @@ impl Fields {
     pub fn add_meta(&mut self, meta: &Meta<'_>) {
         let is = |value: &[u8], word: &str| attribute(value, UTF_8).trim().eq_ignore_ascii_case(word);
         if self.wants_charset() {
-            let pragma =
-                || charset::parameter(meta.content, b"charset").filter(|_| is(meta.http_equiv, "content-type"));
+            let pragma = || {
+                charset::parameter(meta.content, b"charset")
+                    .filter(|_| meta.http_equiv.eq_ignore_ascii_case(b"content-type"))
+            };
             self.declared =
                 Encoding::for_label_no_replacement(meta.charset).or_else(pragma).map(charset::as_markup_means);
         }

@@ -27,6 +27,14 @@ pub(super) fn is_block(name: &str) -> bool {
     BLOCKS.split(' ').any(|block| block == name)
 }
 
+/// Whether the end tag of an element that is open around a heading ends the heading, whose inside so far is
+/// `source`. It does not if it is inline, as `</a>` is, or if it belongs to an element inside.
+pub(super) fn is_closed_by(name: &str, source: &[u8]) -> bool {
+    let source = source.to_ascii_lowercase();
+    let count = |start: &str| memchr::memmem::find_iter(&source, &format!("{start}{name}")).count();
+    is_block(name) && name != "p" && name != "form" && count("<") <= count("</")
+}
+
 /// Reads the headings of one page, within a budget.
 #[derive(Default)]
 pub(super) struct Headings {

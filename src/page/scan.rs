@@ -9,7 +9,7 @@ use lol_html::{AsciiCompatibleEncoding, HandlerResult, MemorySettings, OutputSin
 use parking_lot::Mutex;
 
 use super::fields::{Fields, Meta};
-use super::heading::is_block;
+use super::heading;
 use super::lookahead::{self, starts_with_ignoring_case};
 
 /// The most source that a title or a heading is read from.
@@ -59,8 +59,8 @@ enum Found {
     Lang(Range<usize>),
     Open(Captured, usize),
     Close(Captured, usize),
-    /// An end tag such as `</a>` that ends a heading for lol_html, but not for a browser.
-    FalseClose(usize),
+    /// The end tag of some other element, which ends a heading for lol_html but perhaps not for a browser.
+    OuterClose(String, usize),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -196,17 +196,18 @@ impl Scanner {
             Found::Lang(value) => drop(self.fields.lang.get_or_insert_with(|| source(value).to_vec())),
             Found::Open(kind, at) => {
                 let at = self.origin + at;
-                // A heading that starts inside another is read with it, and then by itself if that was blank.
+                // A heading that starts inside another ends it.
                 self.close(kind, at);
                 let wanted =
                     if kind == Captured::Title { self.fields.title.is_none() } else { self.fields.wants_heading() };
                 self.captures[kind as usize] = wanted.then_some(at..at + MAX_CAPTURE);
             }
             Found::Close(kind, at) => self.close(kind, self.origin + at),
-            Found::FalseClose(at) => {
-                if let Some(open) = &mut self.captures[Captured::Heading as usize] {
-                    open.end = open.end.min(self.origin + at + OVERRUN);
-                }
+            Found::OuterClose(name, at) => {
+                let Some(open) = &mut self.captures[Captured::Heading as usize] else { return };
+                let so_far = source(open.start.saturating_sub(self.origin)..at);
+                let overrun = if heading::is_closed_by(&name, so_far) { 0 } else { OVERRUN };
+                open.end = open.end.min(self.origin + at + overrun);
             }
         }
     }
@@ -288,7 +289,7 @@ fn note(element: &mut Element<'_, '_>, shared: &Shared) -> HandlerResult {
         let (mut notes, at, name) = (shared.0.lock(), tag.source_location().bytes().start, tag.name());
         within.inspect(|&kind| notes.open[kind as usize] -= 1);
         notes.found.extend(captured.map(|kind| match kind {
-            Captured::Heading if !is_block(&name) || name == "p" || name == "form" => Found::FalseClose(at),
+            Captured::Heading if name != "h1" => Found::OuterClose(name, at),
             _ => Found::Close(kind, at),
         }));
         Ok(())

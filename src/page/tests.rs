@@ -40,6 +40,7 @@ fn the_heading_is_the_first_that_a_browser_finds_not_blank() {
         ("<p><h1>A</p>B</h1>C", "A B"),
         ("<table><tr><td><h1>A<td>B</table>", "A"),
         ("<h1>A<h1>B</h1>", "A"),
+        ("<center><h1><font><center>A</font></center>B</h1>C", "A B"),
         ("<h1>A <span class=a data-nosnippet>B</span></h1>", "A"),
         ("<DIV DATA-NOSNIPPET=false><h1>A</h1></DIV><h1>B</h1>", "B"),
         ("<h1>A\u{1b}[2J\u{7}B</h1>", "A[2JB"),

@@ -102,7 +102,8 @@ async fn the_web_bot_auth_vectors_are_reproduced_and_judged() {
             && directory.headers.iter().all(|(name, value)| value == text(&expected["headers"], name.as_str()))
     );
 
-    let lycos = Lycos::new(&Web::new().await);
+    let web = Web::new().await;
+    let lycos = Lycos::new(&web);
     lycos.write("keys.json", &directory.body);
     for vector in vectors["requests"].as_array().unwrap() {
         let headers: String = vector["headers"]
