@@ -139,7 +139,9 @@ impl Common {
         }
         let mut verifier = Verifier::new(self.network.network(settings)?, bots);
         if let Some(path) = &self.keys {
-            verifier = verifier.with_keys(read(path, |text| Directory::parse(text.as_bytes()))?);
+            let keys = read(path, |text| Directory::parse(text.as_bytes()))?;
+            anyhow::ensure!(keys.keys().next().is_some(), "{} holds no JWK with kty OKP, crv Ed25519 and a valid x", path.display());
+            verifier = verifier.with_keys(keys);
         }
         Ok(dirs::cache_dir()
             .into_iter()

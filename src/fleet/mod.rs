@@ -146,8 +146,17 @@ impl Job {
         }
         let (context, [seeds, results, control, workers]) = (&server.context, part_names(name)?);
         for (bucket, max_age) in [(control, Duration::ZERO), (workers, HEARTBEAT_LIFETIME)] {
-            let config = kv::Config { bucket, max_age, history: 1, num_replicas: replicas, ..Default::default() };
-            context.create_key_value(config).await.map_err(nats)?;
+            // A bucket is a stream of this shape. `create_key_value` cannot read a 2.9 server's account, and fails.
+            let config = stream::Config {
+                name: format!("KV_{bucket}"),
+                subjects: vec![format!("$KV.{bucket}.>")],
+                max_messages_per_subject: 1,
+                max_age,
+                allow_rollup: true,
+                num_replicas: replicas,
+                ..Default::default()
+            };
+            context.create_stream(config).await.map_err(nats)?;
         }
         let config = |name: String| stream::Config {
             subjects: vec![name.clone()],

@@ -47,7 +47,7 @@ impl Parser {
         };
         let mut ends = [0; 64];
         reader.reset();
-        let (_, _, length, count) = reader.read_record(line.trim_ascii_end(), bytes, &mut ends);
+        let (_, _, length, count) = reader.read_record(line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line), bytes, &mut ends);
         let (result, _, _, more) = reader.read_record(b"\n", &mut bytes[length..], &mut ends[count..]);
         if result != ReadRecordResult::Record || places.iter().any(|&place| place >= count + more) {
             return Err("it does not have the cells of the header".into());
@@ -71,7 +71,7 @@ impl Parser {
             refresh_to,
             fetched_at,
             retry_at,
-        ] = places.map(|place| Some(unguard(cell(place))).filter(|cell| !cell.is_empty()));
+        ] = places.map(|place| Some(unguard(cell(place))).filter(|cell| !cell.trim().is_empty()));
         fn parse<T: std::str::FromStr>(name: &str, cell: Option<&str>) -> Result<Option<T>, String> {
             let parse =
                 |cell: &str| cell.trim().parse().map_err(|_| format!("{name} is {:?}", crate::text::excerpt(cell, 40)));
@@ -80,12 +80,13 @@ impl Parser {
         let owned = |cell: Option<&str>| cell.map(str::to_owned);
         Ok(Record {
             seed: seed.unwrap_or_default().to_owned(),
-            site: site.map(|site| crate::site::Site::from_stored(site.to_owned())),
+            site: site.map(|site| crate::site::Site::from_stored(site.trim().to_owned())),
             outcome: parse("outcome", outcome)?.ok_or("it has no outcome")?,
             reason: parse("reason", reason)?,
             detail: owned(detail),
             url: owned(url),
-            status: parse("status", status)?,
+            // Data frames save a column of whole numbers with gaps as 200.0.
+            status: parse("status", status.map(|status| status.trim_end().trim_end_matches(".0")))?,
             title: owned(title),
             description: owned(description),
             h1: owned(h1),

@@ -45,7 +45,7 @@ macro_rules! codes {
             type Err = UnknownCode;
 
             fn from_str(word: &str) -> Result<Self, UnknownCode> {
-                match word {
+                match word.to_ascii_lowercase().as_str() {
                     $($code => Ok(Self::$variant),)*
                     _ => Err(UnknownCode { word: word.to_owned(), known: [$($code),*].join(", ") }),
                 }

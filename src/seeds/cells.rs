@@ -124,9 +124,7 @@ impl Cells {
     pub fn push(&mut self, number: u64, line: &[u8]) -> bool {
         if !self.is_open {
             (self.number, self.filled) = (number, (0, 0));
-            // `#1` is a rank.
-            self.is_comment =
-                matches!(line.trim_ascii_start(), [b'#', rest @ ..] if !rest.first().is_some_and(u8::is_ascii_digit));
+            self.is_comment = is_comment(line);
         }
         let room = line.len() + 2;
         self.bytes.resize(self.bytes.len().max(self.filled.0 + room), 0);
@@ -170,4 +168,12 @@ impl Cells {
         let cell = &self.bytes[column.checked_sub(1).map_or(0, |before| self.ends[before])..end];
         str::from_utf8(cell).map_or_else(|_| self.legacy.decode_without_bom_handling(cell).0, Cow::Borrowed)
     }
+}
+
+/// A line that starts with `#`, unless that begins a rank such as `#1` or a spreadsheet's error such as `#N/A`.
+fn is_comment(line: &[u8]) -> bool {
+    let Some(rest) = line.trim_ascii_start().strip_prefix(b"#") else { return false };
+    let word = rest.iter().take_while(|b| b.is_ascii_uppercase() || b"/0".contains(b)).count();
+    let is_error = word >= 3 && (rest[2..].starts_with(b"A") && rest[1] == b'/' || matches!(rest.get(word), Some(b'!' | b'?')));
+    !is_error && !rest.first().is_some_and(u8::is_ascii_digit)
 }

@@ -182,7 +182,10 @@ impl Split {
     }
 
     fn is_only_a_header(&self) -> bool {
-        let is_site_word = |cell: &String| ["domain", "site", "url", "host"].contains(&cell.to_lowercase().as_str());
+        let is_site_word = |cell: &String| {
+            let words = ["domain", "domaine", "site", "website", "url", "host", "origin"];
+            cell.to_lowercase().split([' ', '_']).any(|word| words.contains(&word)) && cell.len() < 24 && !cell.contains('!')
+        };
         matches!(&self.rows[..], [only] if only.cells.iter().any(is_site_word))
     }
 

@@ -150,7 +150,7 @@ impl List {
         let first = rows.sample().front().map(|(_, line)| line.trim_ascii_start());
         if first.is_some_and(|line| line.starts_with(b"{")) {
             Ok((Layout::Results, true))
-        } else if rows.sample().iter().any(|(_, line)| line.contains(&0)) {
+        } else if rows.sample().iter().take(10).map(|(_, line)| memchr::memchr_iter(0, line).count()).sum::<usize>() > 2 {
             Err(ListError::Layout("it is not text; if it is UTF-16, save it with a byte order mark or as UTF-8".into()))
         } else if options.column.is_none() && zone::is_zone(rows.sample().iter().map(|(_, line)| &line[..])) {
             Ok((Layout::Zone(Zone::default()), true))

@@ -42,6 +42,10 @@ impl Table {
                 {
                     break;
                 }
+                // It may be no comment, but a row whose first cell starts with `#`.
+                Some(true) if self.column > 0 && read_cell(&cells.get(self.column), false).site().is_some() => {
+                    return Ok(Some((Row::Skipped(cells.number, "it starts with #"), None)));
+                }
                 Some(false) if cells.size() > limit => return Err(unclosed(cells.number)),
                 Some(_) => {}
                 None if cells.is_open => return Err(unclosed(cells.number)),
@@ -72,7 +76,7 @@ impl Table {
         else {
             return Ok(Some((Row::Seed(Seed { line: Some(number), ..read_cell(&cell, self.is_reversed) }), None)));
         };
-        let Ok(outcome) = outcome.trim().parse() else { return skipped("the record is torn") };
+        let Ok(outcome) = outcome.trim().parse() else { return skipped("its outcome is missing or unknown") };
         let retry_at = Some(retry_at.trim()).filter(|time| !time.is_empty()).map(str::parse).transpose();
         let retry_at = retry_at
             .map_err(|_| ListError::Line(number, "retry_at is not a time such as 2027-01-02T10:00:00Z".into()))?;

@@ -39,6 +39,7 @@ fn every_layout_gives_the_same_sites() {
         "Domain\tIDN\na.test\ta.test\nb.test\tb.test\n",
         "user,site\njohn.smith,a.test\njane.doe,b.test\n",
         "- a.test\n- b.test\n",
+        "#N/A,a.test,x\0y\n# 2,c.test\n#REF!,b.test\n",
         "0.0.0.0 a.test\n0.0.0.0 b.test\n",
         "0\ttest.a\n1\ttest.b\n",
         "Nom de domaine;Nom BE;Date de retrait du WHOIS\na.test;r.test;\nc.test;s.test;01-01-2020\nb.test;t.test;\n",

@@ -18,7 +18,6 @@ fn has_type(line: &[u8], types: [&str; 2]) -> bool {
     let after_owner = words(line).skip(usize::from(!line.starts_with(b" ") && !line.starts_with(b"\t")));
     let mut from_type = after_owner.skip_while(|word| word[0].is_ascii_digit() || word.eq_ignore_ascii_case(b"in"));
     from_type.next().is_some_and(|word| types.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes())))
-        && from_type.next().is_some()
 }
 
 pub(super) fn is_zone<'a>(mut lines: impl Iterator<Item = &'a [u8]>) -> bool {
