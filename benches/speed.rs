@@ -71,7 +71,7 @@ fn robots() {
     }
 }
 
-struct Unsigned(String, String);
+struct Unsigned;
 
 impl UnsignedMessage for Unsigned {
     fn fetch_components_to_cover(&self) -> indexmap::IndexMap<CoveredComponent, String> {
@@ -86,7 +86,7 @@ impl UnsignedMessage for Unsigned {
     }
 
     fn register_header_contents(&mut self, input: String, signature: String) {
-        *self = Self(input, signature);
+        black_box((input, signature));
     }
 }
 
@@ -95,10 +95,8 @@ fn signatures() {
     let signer = Signer::new(key.clone()).with_agent(&"https://keys.test".parse().unwrap(), Default::default());
     let mut request = http::Request::get("https://site.test/").body(()).unwrap();
     time("sign", || signer.sign(&mut request).unwrap());
-    let (theirs, mut message) = (
-        MessageSigner { keyid: key.keyid().into(), nonce: "n".repeat(88), tag: "web-bot-auth".into() },
-        Unsigned(String::new(), String::new()),
-    );
+    let (theirs, mut message) =
+        (MessageSigner { keyid: key.keyid().into(), nonce: "n".repeat(88), tag: "web-bot-auth".into() }, Unsigned);
     let algorithm = web_bot_auth::keyring::Algorithm::Ed25519;
     time("sign, web-bot-auth", || {
         theirs

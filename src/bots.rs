@@ -42,10 +42,7 @@ pub struct Bot {
 impl Bot {
     /// Whether a host name is in one of its operator's domains, at a label boundary.
     pub fn owns(&self, host: &str) -> bool {
-        let within = |domain: &String| {
-            host.strip_suffix(domain.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
-        self.reverse_dns.iter().any(within)
+        self.reverse_dns.iter().any(|domain| crate::site::is_within(host, domain))
     }
 
     /// Whether its address can prove it.
@@ -156,11 +153,13 @@ impl Bots {
     pub fn claimed_by(&self, user_agent: &[u8]) -> Option<&Arc<Bot>> {
         // A crawler of ours with no settings says that it is "not Lycos Search", which is no claim.
         let user_agent = user_agent.strip_suffix(b"not Lycos Search)").unwrap_or(user_agent);
-        user_agent.split(|&b| is_separator(b)).find_map(|word| {
+        let claims = user_agent.split(|&b| is_separator(b)).filter_map(|word| {
             let word = word.get(..MAX_NAME_BYTES + 1).unwrap_or(word).to_ascii_lowercase();
             let unversioned = || self.by_name.get(word.split(|&b| b == b'/').next()?);
             self.all.get(*self.by_name.get(&word).or_else(unversioned)?)
-        })
+        });
+        // Another name before it must not hide the claim to be a robot that signs.
+        claims.min_by_key(|bot| bot.agents.is_empty())
     }
 }
 
@@ -225,6 +224,7 @@ mod tests {
             ("Mozilla/5.0 (compatible; YandexMarket/1.0)", Some("YandexMarket")),
             ("adidxbot/2.0 (+http://www.bing.com/bingbot.htm)", None),
             ("Lycos-News/1.0 NotYandexBot", None),
+            ("CCBot Lycos/1.0", Some("Lycos")),
             ("Mozilla/5.0 (compatible; Own/1.0; self-hosted, not Lycos Search)", None),
         ] {
             assert_eq!(

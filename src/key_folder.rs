@@ -234,7 +234,7 @@ impl KeyFolder {
         // A key that takes over at once must sign on a machine whose clock is a little behind, too.
         let signs_from = if signs_from == now { now.saturating_sub(LAST_SIGNATURE).unwrap_or(now) } else { signs_from };
         ring.0.push(Scheduled { key, signs_from: Some(signs_from), published_until: None });
-        self.save_schedule(ring)
+        self.save_schedule(ring, now)
     }
 
     /// Takes a key out of the directory at once. Its file stays.
@@ -262,7 +262,7 @@ impl KeyFolder {
                 .filter(|entry| entry.key.keyid() == signing)
                 .for_each(|entry| entry.published_until = None);
         }
-        self.save_schedule(ring)
+        self.save_schedule(ring, now)
     }
 
     /// Makes the folder if need be, and keeps other writers out until the result is dropped.
@@ -282,13 +282,19 @@ impl KeyFolder {
         files::write(&path, pem.as_ref(), Mode::NewSecret).map_err(|error| FolderError::Io(path, error))
     }
 
-    fn save_schedule(&self, ring: Keyring) -> Result<Keyring, FolderError> {
+    fn save_schedule(&self, ring: Keyring, now: Timestamp) -> Result<Keyring, FolderError> {
         let dates = |Scheduled { key, signs_from, published_until }: &Scheduled| Dates {
             keyid: key.keyid().to_owned(),
             signs_from: *signs_from,
             published_until: *published_until,
         };
-        let schedule = Schedule { version: SCHEDULE_VERSION, keys: ring.0.iter().map(dates).collect() };
+        // A key whose file is gone stays withdrawn, in case a backup brings the file back.
+        let withdraw = |gone: Dates| Dates {
+            published_until: Some(gone.published_until.map_or(now, |until| until.min(now))),
+            ..gone
+        };
+        let keys = self.read()?.1.into_iter().map(withdraw).chain(ring.0.iter().map(dates)).collect();
+        let schedule = Schedule { version: SCHEDULE_VERSION, keys };
         let path = self.0.join(SCHEDULE);
         let json = serde_json::to_vec_pretty(&schedule).map_err(io::Error::from);
         json.and_then(|json| files::write(&path, &json, Mode::Replace))
@@ -351,5 +357,10 @@ mod tests {
         fs::remove_file(&path).unwrap();
         folder.create_if_empty().unwrap();
         assert!(matches!(folder.load(now), Err(FolderError::Missing(..))));
+
+        // Once it has been rotated away, its return from a backup does not publish it again.
+        folder.add(Key::generate().unwrap(), Handover::Now, now).unwrap();
+        folder.save_key(&ring.0[0].key).unwrap();
+        assert_eq!(stages(&folder, now), [Stage::Retired, Stage::Retired, Stage::Signing]);
     }
 }

@@ -98,6 +98,9 @@ pub enum BadSeed {
     /// It is one word, such as a top-level domain.
     #[error("it is a single word, not a domain name")]
     SingleLabel,
+    /// It is a line of a list that holds more than one site.
+    #[error("it holds several, and each needs a line of its own")]
+    Several,
     /// It is neither a domain name nor an IP address.
     #[error("it is not a domain name or an IP address")]
     NotAHost,
@@ -145,6 +148,12 @@ impl FromStr for Target {
 #[cfg(feature = "crawl")]
 pub(crate) fn without_www(host: &str) -> &str {
     host.strip_prefix("www.").filter(|rest| rest.contains('.')).unwrap_or(host)
+}
+
+/// Whether `host` is `domain` or under it, at a label boundary.
+#[cfg(feature = "verify")]
+pub(crate) fn is_within(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
 /// What pasting leaves around a name: spaces, invisible marks and quotes.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-/// How many unrelated sites must fail, with none answering, before the network is suspected.
+/// How many sites must fail, with none answering, before the network is suspected.
 pub(crate) const STREAK: usize = 16;
 /// How long those failures are remembered.
 const MEMORY: Duration = Duration::from_secs(120);
@@ -35,7 +35,7 @@ pub(crate) struct Gauge<W> {
     answered: Option<(Instant, Instant)>,
     /// The last long stretch in which no attempt that was answered began.
     gap: Option<(Instant, Instant)>,
-    /// The unrelated sites that failed with nothing answering around them.
+    /// The sites that failed with nothing answering around them.
     in_the_dark: Vec<(u64, Instant)>,
     failure_share: f32,
     surged_at: Option<Instant>,
@@ -49,7 +49,7 @@ impl<W> Default for Gauge<W> {
     }
 }
 
-impl<W: Clone> Gauge<W> {
+impl<W: Clone + PartialEq> Gauge<W> {
     pub fn answer(&mut self, began: Instant, now: Instant, witness: impl FnOnce() -> W) {
         let lit_until = self.answered.map_or(began, |(lit_until, _)| lit_until);
         if began > lit_until + GAP {
@@ -62,12 +62,14 @@ impl<W: Clone> Gauge<W> {
         }
         self.failure_share *= 0.99;
         if self.witnesses.len() < WITNESSES || self.witnesses.back().is_some_and(|(at, _)| now > *at + HOLD) {
-            self.witnesses.push_back((now, witness()));
+            let witness = witness();
+            self.witnesses.retain(|(_, known)| *known != witness);
+            self.witnesses.push_back((now, witness));
             self.witnesses.drain(..self.witnesses.len().saturating_sub(WITNESSES));
         }
     }
 
-    /// Notes a silence. Sites that share `key`, such as an address, are not unrelated.
+    /// Notes a silence of the site that `key` stands for.
     pub fn silence(&mut self, key: u64, began: Instant, now: Instant) {
         self.failure_share = self.failure_share * 0.99 + 0.01;
         if self.was_dark(began) {

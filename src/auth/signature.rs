@@ -62,7 +62,7 @@ impl<'a> Message<'a> {
     }
 
     /// In lower case and without a default port (RFC 9421 §2.2.3).
-    pub(super) fn authority(&self) -> Option<String> {
+    pub(crate) fn authority(&self) -> Option<String> {
         let given = match self.uri.authority() {
             Some(authority) => authority.as_str().rsplit('@').next()?.to_owned(),
             None => String::from_utf8(joined(self.headers, "host")?).ok()?,
@@ -130,6 +130,11 @@ impl Signature<'_> {
 
     fn covering(&self, name: &str) -> impl Iterator<Item = &Item> {
         self.input.items.iter().filter(move |item| item.bare_item.as_string().is_some_and(|it| it.as_str() == name))
+    }
+
+    /// The names of the components that it covers.
+    pub fn components(&self) -> impl Iterator<Item = &str> {
+        self.input.items.iter().filter_map(|item| Some(item.bare_item.as_string()?.as_str()))
     }
 
     /// Whether it covers a component, such as `@path`.

@@ -40,9 +40,6 @@ pub trait Sink {
 
     /// Takes the last piece, which for a short body is the only one.
     fn finish(self, last: &[u8]) -> Self::Output;
-
-    /// Roughly how many bytes it holds.
-    fn held(&self) -> usize;
 }
 
 impl Sink for Vec<u8> {
@@ -55,10 +52,6 @@ impl Sink for Vec<u8> {
     fn finish(mut self, last: &[u8]) -> Self {
         self.extend_from_slice(last);
         self
-    }
-
-    fn held(&self) -> usize {
-        self.len()
     }
 }
 
@@ -95,10 +88,9 @@ impl<S: Sink> Decoder<S> {
         self.stream.insert(Stream::new(&self.codings, &wire, self.cap)).push(&wire, &mut |piece| sink.push(piece))
     }
 
-    /// Whether going on may take megabytes: a large compression window, or a sink that has much to hold.
-    pub fn is_heavy(&self) -> bool {
-        let has_large_window = self.codings.iter().any(|coding| matches!(coding, Coding::Brotli | Coding::Zstd));
-        self.stream.is_some() && (has_large_window || self.sink.held() > SHORT)
+    /// Whether `chunk` makes the body a long one, whose decoding holds megabytes until it ends.
+    pub fn grows_long_with(&self, chunk: &[u8]) -> bool {
+        self.stream.is_none() && self.wire.len() + chunk.len() > SHORT
     }
 
     /// Ends the body.

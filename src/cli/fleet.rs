@@ -205,11 +205,17 @@ async fn push(args: Push, settings: &Settings) -> anyhow::Result<()> {
 
 async fn collect(job: Job, output: &OutputArgs) -> anyhow::Result<ExitCode> {
     let (mut written, name) = (Seen::default(), job.position_name());
-    let (mut sink, mut position) = (output.open(&mut written)?, 0);
-    if let Sink::Store(store, _) = &mut sink {
-        job.exclusions(0).await?.map(|(exclusions, _)| store.exclude(exclusions, Timestamp::now())).transpose()?;
-        position = store.position(&name)?;
-    }
+    let (mut sink, mut revision) = (output.open(&mut written)?, 0);
+    let position = if let Sink::Store(store, _) = &sink { store.position(&name)? } else { 0 };
+    let mut exclude = async |sink: &mut Sink| {
+        if let Sink::Store(store, _) = sink
+            && let Ok(Some((exclusions, latest))) = job.exclusions(revision).await
+        {
+            store.exclude(exclusions, Timestamp::now())?;
+            revision = latest;
+        }
+        anyhow::Ok(())
+    };
     let left = job.status().await?.total.saturating_sub(position + written.count() as u64);
     let (mut results, interrupt, mut progress) = (job.results(position), Interrupt::listen()?, Progress::new());
     let ended = loop {
@@ -222,9 +228,11 @@ async fn collect(job: Job, output: &OutputArgs) -> anyhow::Result<ExitCode> {
         };
         visits.retain(|visit| written.insert_record(&visit.record));
         progress.update(&visits, left, None);
+        exclude(&mut sink).await?;
         let (name, position) = (name.clone(), results.position());
         sink = sink.with(move |sink| sink.write(&visits, Some((&name, position)))).await?;
     };
+    exclude(&mut sink).await?;
     sink.finish()?;
     progress.finish();
     interrupt.conclude(ended, || output.how_to_continue())

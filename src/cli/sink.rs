@@ -92,13 +92,17 @@ impl OutputArgs {
             return "with -o FILE, a run can be carried on with --resume".into();
         }
         let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-        let words =
-            words.filter(|word| word != "--overwrite" && word != "--resume").map(|word| match word.split_once("://") {
-                Some((scheme, rest)) if let Some((_, host)) = rest.rsplit_once('@') => {
-                    format!("{scheme}://CREDENTIALS@{host}")
-                }
-                _ => word,
-            });
+        let mut takes_a_url = false;
+        let words = words.filter(|word| word != "--overwrite" && word != "--resume").map(|word| {
+            let is_flag = word.starts_with("--nats=") || word.starts_with("--proxy=");
+            let is_url = std::mem::replace(&mut takes_a_url, word == "--nats" || word == "--proxy") || is_flag;
+            let kept =
+                word.find("://").map(|at| at + 3).or(word.find('=').filter(|_| is_flag).map(|at| at + 1)).unwrap_or(0);
+            match word.rfind('@').filter(|_| is_url) {
+                Some(at) => format!("{}CREDENTIALS{}", &word[..kept.min(at)], &word[at..]),
+                None => word,
+            }
+        });
         let words: Vec<_> = words.chain(self.store.is_none().then(|| "--resume".into())).collect();
         format!("to continue, run:\n  {}", shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
     }

@@ -85,7 +85,7 @@ Example:
         common: Common,
     },
     /// Answer a proxy's forward-auth requests: 403 for invalid or replayed, else 200
-    #[command(after_help = "Example:\n  lycos verify serve --listen 127.0.0.1:8081")]
+    #[command(after_help = "Example:\n  lycos verify serve --site example.com")]
     Serve {
         /// The address to listen on, which only the proxy may reach
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8081")]
@@ -106,6 +106,9 @@ struct Common {
     /// Take a robot's list of addresses from a file; may be repeated
     #[arg(long, value_name = "BOT=FILE")]
     addresses: Vec<String>,
+    /// Your own domain; a signature for a host outside it is invalid. May be repeated
+    #[arg(long, value_name = "DOMAIN", value_delimiter = ',')]
+    site: Vec<lycos::site::Site>,
     /// Add the robots in this TOML file to the known ones
     #[arg(long, env = "LYCOS_BOTS", value_name = "FILE")]
     bots: Option<PathBuf>,
@@ -137,10 +140,14 @@ impl Common {
             bots.give_addresses(name, &read(path.as_ref(), AddressList::parse)?)
                 .map_err(|error| Usage(error.to_string()))?;
         }
-        let mut verifier = Verifier::new(self.network.network(settings)?, bots);
+        let mut verifier = Verifier::new(self.network.network(settings)?, bots).for_sites(self.site.clone());
         if let Some(path) = &self.keys {
             let keys = read(path, |text| Directory::parse(text.as_bytes()))?;
-            anyhow::ensure!(keys.keys().next().is_some(), "{} holds no JWK with kty OKP, crv Ed25519 and a valid x", path.display());
+            anyhow::ensure!(
+                keys.keys().next().is_some(),
+                "{} holds no JWK with kty OKP, crv Ed25519 and a valid x",
+                path.display()
+            );
             verifier = verifier.with_keys(keys);
         }
         Ok(dirs::cache_dir()
@@ -181,6 +188,11 @@ pub async fn run(Args { subject }: Args, settings: &Settings) -> anyhow::Result<
         }
         Log { files, .. } => return logs(&verifier, files, format).await.map(|()| ExitCode::SUCCESS),
         Serve { listen, strict, .. } => {
+            if common.site.is_empty() {
+                tracing::warn!(
+                    "without --site, the proxy must refuse any Host that is not yours, or a signature for another site passes"
+                );
+            }
             process::raise_descriptor_limit();
             let (interrupt, listener) = (Interrupt::listen()?, Listener::bind(*listen, None).await?);
             tracing::info!("answering forward-auth requests at http://{}/", listener.address());

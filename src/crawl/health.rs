@@ -39,8 +39,8 @@ pub(super) struct Health {
 
 #[derive(Default)]
 struct Probes {
-    /// When each service was last found up.
-    up_at: [Option<Instant>; 2],
+    /// For each service, when a run of probes that found it up began, and when the last of them was.
+    up: [Option<(Instant, Instant)>; 2],
     outage_ended: Option<Instant>,
     /// Since when each service has been suspected without ever having answered.
     unproven_since: [Option<Instant>; 2],
@@ -74,7 +74,7 @@ impl Health {
         }
     }
 
-    /// Pauses for a shortage on this machine, and fails if it has gone on with nothing answering.
+    /// Pauses for a shortage on this machine, and fails if it goes on for too long.
     pub async fn ride_out(&self, shared: &Shared, shortage: &str, tries: &mut Tries) -> Result<(), CrawlError> {
         let (since, _pausing) = (*tries.short_since.get_or_insert_with(Instant::now), Counted::new(&self.pausing));
         let has_worked = !shared.web_gauge.lock().witnesses().is_empty();
@@ -118,6 +118,10 @@ impl Health {
                     return Ok(false);
                 }
                 Verdict::Probe => match self.probe(shared, service, &mut probes).await {
+                    // It was up before this attempt as well as after, as when a crowded address is simply dead.
+                    Ok(true) if probes.up[service as usize].is_some_and(|(since, _)| since <= began) => {
+                        return Ok(true);
+                    }
                     Ok(true) => return Ok(std::mem::replace(&mut tries.has_had_another, true)),
                     Ok(false) => return Ok(false),
                     Err(error) => return Err(probes.gave_up.insert((Instant::now(), error)).1.clone()),
@@ -131,17 +135,18 @@ impl Health {
     /// Asks something that answered before. Gives whether the network was up all along; an outage is waited out.
     async fn probe(&self, shared: &Shared, service: Service, probes: &mut Probes) -> Result<bool, CrawlError> {
         let (began, failures) = (Instant::now(), failures(service));
-        if probes.up_at[service as usize].is_some_and(|at| began < at + PROBE_EVERY) {
+        if probes.up[service as usize].is_some_and(|(_, at)| began < at + PROBE_EVERY) {
             return Ok(true);
         }
         let _pausing = Counted::new(&self.pausing);
         match witness_answers(shared, service, began).await {
             Some(true) => {
-                probes.up_at[service as usize] = Some(Instant::now());
+                let run = probes.up[service as usize].filter(|&(_, last)| began < last + RECOVERY);
+                probes.up[service as usize] = Some((run.map_or(began, |(since, _)| since), Instant::now()));
                 return Ok(true);
             }
             Some(false) => {
-                tracing::warn!("{failures} at {STREAK} unrelated sites, and those that answered no longer do; pausing");
+                tracing::warn!("{failures} at {STREAK} sites in a row, and those that answered no longer do; pausing");
                 while witness_answers(shared, service, began).await != Some(true) {
                     if is_over_limit(shared, began, true) {
                         return Err(CrawlError::Down(format!(

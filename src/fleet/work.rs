@@ -43,6 +43,8 @@ struct Worker {
     id: String,
     held: Mutex<HashMap<String, Held>>,
     own_exclusions: Exclusions,
+    /// The revision of the job's exclusions that is in force.
+    revision: tokio::sync::Mutex<u64>,
     /// Suspects that have been tried before are visited one at a time, so that only the guilty one runs out of tries.
     one_at_a_time: tokio::sync::Mutex<()>,
     stopping: CancellationToken,
@@ -70,12 +72,12 @@ impl Job {
             id: format!("{:x}", getrandom::u64().map_err(nats)?),
             held: Mutex::default(),
             own_exclusions: exclusions.clone(),
+            revision: tokio::sync::Mutex::default(),
             one_at_a_time: tokio::sync::Mutex::default(),
             stopping: CancellationToken::new(),
         });
         crawler.set_exclusions(exclusions);
-        let mut revision = 0;
-        if worker.beat(&mut revision).await? > 1 {
+        if worker.beat().await? > 1 {
             // The others give up part of each address's rate at their next beat.
             sleep(BEAT + BEAT / 4).await;
         }
@@ -99,7 +101,7 @@ impl Job {
         };
         let ended = tokio::select! {
             ended = store => ended,
-            ended = worker.keep_alive(revision, stay) => ended,
+            ended = worker.keep_alive(stay) => ended,
             () = grace => Ok(()),
         };
         worker.stopping.cancel();
@@ -121,24 +123,30 @@ type Suspects = mpsc::UnboundedSender<Result<Visit, CrawlError>>;
 
 impl Worker {
     /// Says that it is alive, and takes on its share of the rate and the latest exclusions. Gives how many live.
-    async fn beat(&self, revision: &mut u64) -> Result<u64, FleetError> {
+    async fn beat(&self) -> Result<u64, FleetError> {
         self.job.workers.put(&self.id, "alive".into()).await.map_err(nats)?;
-        if let Some((exclusions, latest)) = self.job.exclusions(*revision).await? {
-            let all = exclusions.domains().chain(self.own_exclusions.domains());
-            self.crawler.set_exclusions(all.map(|domain| crate::site::Site::from_stored(domain.into())).collect());
-            *revision = latest;
-        }
+        self.refresh_exclusions().await?;
         let live = self.job.live_workers().await?;
         // After a restart of the server the others may not have spoken yet, so the share grows only step by step.
         self.crawler.set_peers(u32::try_from(live).unwrap_or(u32::MAX).max(self.crawler.peers().saturating_sub(1)));
         Ok(live)
     }
 
+    async fn refresh_exclusions(&self) -> Result<(), FleetError> {
+        let mut revision = self.revision.lock().await;
+        if let Some((exclusions, latest)) = self.job.exclusions(*revision).await? {
+            let all = exclusions.domains().chain(self.own_exclusions.domains());
+            self.crawler.set_exclusions(all.map(|domain| crate::site::Site::from_stored(domain.into())).collect());
+            *revision = latest;
+        }
+        Ok(())
+    }
+
     /// Ends when the job is complete. A server that is away is waited for.
-    async fn keep_alive(&self, mut revision: u64, stay: bool) -> Result<(), FleetError> {
+    async fn keep_alive(&self, stay: bool) -> Result<(), FleetError> {
         loop {
             sleep(BEAT).await;
-            if self.beat(&mut revision).await.is_err() {
+            if self.beat().await.is_err() {
                 self.job.check_exists().await?;
                 continue;
             }
@@ -163,6 +171,10 @@ impl Worker {
         let batches = stream::repeat((self, suspects)).then(|(worker, suspects)| async move {
             let room = MAX_HELD.saturating_sub(worker.held.lock().len()).min(PULL).min(worker.crawler.concurrency());
             let messages = if room > 0 { pull(&worker.job.queue, room).await } else { Vec::new() };
+            // Exclusions are pushed before the seeds that they are meant for.
+            while !messages.is_empty() && worker.refresh_exclusions().await.is_err() {
+                sleep(BEAT).await;
+            }
             if messages.is_empty() {
                 sleep(BEAT / 10).await;
             }

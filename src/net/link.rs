@@ -36,6 +36,7 @@ pub(super) struct Proxy {
     setting: reqwest::Proxy,
     host: String,
     addresses: Vec<SocketAddr>,
+    has_worked: Arc<AtomicBool>,
 }
 
 impl Proxy {
@@ -44,7 +45,7 @@ impl Proxy {
         let host = host.ok_or("its URL must start with http://, https://, socks5:// or socks5h://")?.to_owned();
         let addresses = url.socket_addrs(|| Some(1080)).map_err(|error| format!("{host}: {error}"))?;
         let setting = reqwest::Proxy::all(url.clone()).map_err(|error| fault::innermost(&error.without_url()))?;
-        Ok(Self { setting, host, addresses })
+        Ok(Self { setting, host, addresses, has_worked: Arc::default() })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -79,7 +80,8 @@ pub(crate) struct Link {
     client: reqwest::Client,
     state: Arc<State>,
     address: SocketAddr,
-    through_proxy: bool,
+    /// With a proxy, whether it has ever let a request through.
+    proxy_has_worked: Option<Arc<AtomicBool>>,
 }
 
 impl Network {
@@ -131,7 +133,7 @@ impl Network {
         }
         let client = builder.build().map_err(|error| Fault::new(Kind::Local, fault::innermost(&error)))?;
         let address = (address, url.port_or_known_default().unwrap_or(80)).into();
-        Ok(Link { client, state, address, through_proxy: proxy.is_some() })
+        Ok(Link { client, state, address, proxy_has_worked: proxy.map(|proxy| proxy.has_worked.clone()) })
     }
 }
 
@@ -146,10 +148,16 @@ impl Link {
         *request.headers_mut() = headers;
         let silent = || Fault::new(Kind::Silent, format!("{} did not accept a connection in time", self.address));
         let error = match timeout_at(deadline, self.client.execute(request)).await {
-            Ok(Ok(response)) if self.through_proxy && response.status() == 407 && url.scheme() == "http" => {
-                return Err(Fault::new(Kind::Local, "the proxy wants other credentials"));
+            Ok(Ok(response)) => {
+                // Once the credentials have been accepted, a 407 can only be one that a site made up.
+                let is_refusal =
+                    response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED && url.scheme() == "http";
+                return match self.proxy_has_worked.as_ref().map(|has_worked| has_worked.fetch_or(!is_refusal, Relaxed))
+                {
+                    Some(false) if is_refusal => Err(Fault::new(Kind::Local, "the proxy wants other credentials")),
+                    _ => Ok(Response(response)),
+                };
             }
-            Ok(Ok(response)) => return Ok(Response(response)),
             Ok(Err(error)) => error.without_url(),
             Err(_) if self.is_connected() => return Err(timed_out()),
             Err(_) => return Err(silent()),
@@ -160,7 +168,7 @@ impl Link {
             Fault::connected(&error)
         } else if fault::causes(&error).any(|cause| cause.is::<tokio::time::error::Elapsed>()) {
             silent()
-        } else if self.through_proxy && is_the_proxys_fault(&error) {
+        } else if self.proxy_has_worked.is_some() && is_the_proxys_fault(&error) {
             Fault::new(Kind::Local, format!("the proxy cannot be used: {}", fault::innermost(&error)))
         } else {
             Fault::connecting(&error, self.address)
@@ -173,7 +181,9 @@ impl Link {
 fn is_the_proxys_fault(error: &reqwest::Error) -> bool {
     let words =
         ["tcp connect error", "underlying connection", "authorization required", "authentication", "credentials"];
-    fault::causes(error).any(|cause| words.iter().any(|word| cause.to_string().contains(word)))
+    // A certificate error quotes names that the site chose.
+    !fault::causes(error).any(|cause| cause.is::<rustls::Error>())
+        && fault::causes(error).any(|cause| words.iter().any(|word| cause.to_string().contains(word)))
 }
 
 fn timed_out() -> Fault {

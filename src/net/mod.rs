@@ -23,8 +23,8 @@ pub(crate) use self::fault::innermost;
 pub(crate) use self::fault::{Fault, Kind};
 pub(crate) use self::link::{Link, Protocol, Response};
 pub(crate) use self::route::Route;
-pub(crate) use self::tls::MAX_ADDED_ISSUERS;
 use self::tls::Tls;
+pub(crate) use self::tls::{MAX_ADDED_ISSUERS, MAX_ISSUER_BYTES};
 use crate::address::Guard;
 
 /// How long a connection, with its TLS handshake, may take.
@@ -132,12 +132,14 @@ impl Network {
     /// Fetches a small document from the first address that connects, all within one timeout.
     pub(crate) async fn get(&self, url: &Url, headers: &HeaderMap, limit: usize) -> Result<Document, Fault> {
         let deadline = Instant::now() + self.options().timeout;
-        let user_agent =
-            |_: &Url| headers.get(USER_AGENT).map(|value| (USER_AGENT, value.clone())).into_iter().collect();
+        let user_agent = headers.get(USER_AGENT).map(|value| (USER_AGENT, value.clone())).into_iter().collect();
         for _ in 0..MAX_ADDED_ISSUERS {
-            match self.get_as_served(url, headers, limit, deadline).await {
-                Err(fault) if self.complete_chain(&fault, user_agent, deadline).await => {}
-                done => return done,
+            let answer = self.get_as_served(url, headers, limit, deadline).await;
+            let Err(Fault { missing_issuer: Some(issuer), .. }) = &answer else { return answer };
+            let fetch =
+                async { Some(self.get_as_served(issuer, &user_agent, MAX_ISSUER_BYTES, deadline).await.ok()?.body) };
+            if !self.learn_issuer(issuer, fetch).await {
+                return answer;
             }
         }
         self.get_as_served(url, headers, limit, deadline).await
@@ -165,18 +167,8 @@ impl Network {
         }
     }
 
-    /// Fetches the certificate that a TLS failure found missing, as browsers do, and says whether to try again.
-    pub(crate) async fn complete_chain(
-        &self,
-        fault: &Fault,
-        headers: impl Fn(&Url) -> HeaderMap,
-        deadline: Instant,
-    ) -> bool {
-        let Some(url) = &fault.missing_issuer else { return false };
-        let fetch = async {
-            let document = self.get_as_served(url, &headers(url), tls::MAX_ISSUER_BYTES, deadline).await.ok();
-            document.filter(|document| document.status == StatusCode::OK).map(|document| document.body)
-        };
+    /// Runs `fetch` for a certificate that a chain lacks, unless that has been done, and says whether it is now had.
+    pub(crate) async fn learn_issuer(&self, url: &Url, fetch: impl Future<Output = Option<Vec<u8>>>) -> bool {
         self.0.tls.learn_issuer(url, fetch).await
     }
 

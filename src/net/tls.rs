@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -23,14 +24,18 @@ use x509_cert::ext::pkix::name::GeneralName;
 use super::{Fault, Kind, Protocol, SetupError};
 
 /// The largest certificate that is fetched.
-pub(super) const MAX_ISSUER_BYTES: usize = 16 * 1024;
+pub(crate) const MAX_ISSUER_BYTES: usize = 16 * 1024;
 /// How many fetched certificates are remembered.
 const MAX_ISSUERS: usize = 2048;
 /// How many may be added to one chain.
 pub(crate) const MAX_ADDED_ISSUERS: usize = 3;
 const CA_ISSUERS: &str = "1.3.6.1.5.5.7.48.2";
 
-type Issuer = Arc<OnceCell<Option<CertificateDer<'static>>>>;
+/// How long a URL that gave no certificate is left alone.
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+
+/// A fetched certificate, or when the fetch failed.
+type Issuer = Arc<OnceCell<Result<CertificateDer<'static>, Instant>>>;
 
 pub(super) struct Tls {
     config: ClientConfig,
@@ -71,21 +76,25 @@ impl Tls {
         config
     }
 
-    /// Runs `fetch` unless this URL has been tried before, and says whether it gave a certificate.
+    /// Runs `fetch` unless this URL is known or has just failed, and says whether it gave a certificate.
     pub async fn learn_issuer(&self, url: &Url, fetch: impl Future<Output = Option<Vec<u8>>>) -> bool {
         let issuer = {
             let mut issuers = self.verifier.issuers.lock();
             if issuers.len() >= MAX_ISSUERS {
                 issuers.clear();
             }
-            issuers.entry(url.clone()).or_default().clone()
+            let issuer = issuers.entry(url.clone()).or_default();
+            if matches!(issuer.get(), Some(Err(failed)) if failed.elapsed() > RETRY_AFTER) {
+                *issuer = Issuer::default();
+            }
+            issuer.clone()
         };
         let parse = async {
             let body = fetch.await?;
             let der = CertificateDer::from_pem_slice(&body).unwrap_or_else(|_| body.into());
             x509_cert::Certificate::from_der(&der).is_ok().then_some(der)
         };
-        issuer.get_or_init(|| parse).await.is_some()
+        issuer.get_or_init(async || parse.await.ok_or_else(Instant::now)).await.is_ok()
     }
 }
 
@@ -111,12 +120,15 @@ struct Verifier {
 }
 
 /// Where a certificate says that its issuer is (RFC 5280 §4.2.2.1). Only plain HTTP is used, as in browsers.
+/// Anyone can write a URL there, so one with a query or credentials is passed over.
 fn issuer_url(certificate: &CertificateDer<'_>) -> Option<Url> {
     let certificate = x509_cert::Certificate::from_der(certificate).ok()?;
     let (_, access) = certificate.tbs_certificate().get_extension::<AuthorityInfoAccessSyntax>().ok()??;
     access.0.iter().filter(|entry| entry.access_method.to_string() == CA_ISSUERS).find_map(|entry| {
         let GeneralName::UniformResourceIdentifier(uri) = &entry.access_location else { return None };
-        Url::parse(uri.as_str()).ok().filter(|url| url.scheme() == "http" && url.authority().find('@').is_none())
+        Url::parse(uri.as_str())
+            .ok()
+            .filter(|url| url.scheme() == "http" && url.query().is_none() && url.authority().find('@').is_none())
     })
 }
 
@@ -141,9 +153,8 @@ impl ServerCertVerifier for Verifier {
             let Some(url) = issuer_url(added.last().unwrap_or(leaf)) else { return result };
             let known = self.issuers.lock().get(&url).and_then(|issuer| issuer.get().cloned());
             match known {
-                Some(Some(issuer)) => chain.to_mut().push(issuer),
-                Some(None) => return result,
-                None => return Err(CertificateError::Other(OtherError(Arc::new(MissingIssuer(url)))).into()),
+                Some(Ok(issuer)) => chain.to_mut().push(issuer),
+                _ => return Err(CertificateError::Other(OtherError(Arc::new(MissingIssuer(url)))).into()),
             }
         }
     }

@@ -121,7 +121,10 @@ fn whole_part(file: &File, path: &Path, format: Format, each: &mut dyn FnMut(&Re
             let start = line.split(|&b| b == 0).next().unwrap_or_default();
             let is_a_start =
                 if format == Format::Csv { whole > 0 || header.starts_with(start) } else { starts_a_record(start) };
-            if !(is_torn || (whole > 0 && start.is_empty()) || (is_a_start && !start.is_empty())) {
+            let is_other_json = whole == 0
+                && serde_json::from_slice::<serde::de::IgnoredAny>(start).is_ok()
+                && parser.parse(start).is_err();
+            if is_other_json || !(is_torn || (whole > 0 && start.is_empty()) || (is_a_start && !start.is_empty())) {
                 return Err(not_ours("it does not start as one"));
             }
             is_torn = true;
@@ -180,7 +183,9 @@ mod tests {
     fn a_file_that_is_not_ours_is_left_as_it_is() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("file");
-        for content in ["precious\n", "precious", "{\"other\":1}\n", "a,b\r\n", "\0\0binary"] {
+        for content in
+            ["precious\n", "precious", "{\"other\":1}\n", "{\"seed\":42}", "{\"seed\":\"a\"}", "a,b\r\n", "\0\0binary"]
+        {
             std::fs::write(&path, content).unwrap();
             for format in [Format::JsonLines, Format::Csv] {
                 assert!(matches!(resume(&path, format), Err(FileError::NotOurs(..))), "{content:?}");

@@ -124,7 +124,7 @@ pub(crate) fn unguard(cell: &str) -> &str {
 
 /// Whether a line is one of our JSON records, or the start of one.
 pub(crate) fn starts_a_record(line: &[u8]) -> bool {
-    let start = br#"{"seed":"#;
+    let start = br#"{"seed":""#;
     !line.is_empty() && (line.starts_with(start) || start.starts_with(line))
 }
 

@@ -47,7 +47,11 @@ impl Parser {
         };
         let mut ends = [0; 64];
         reader.reset();
-        let (_, _, length, count) = reader.read_record(line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line), bytes, &mut ends);
+        let (_, _, length, count) = reader.read_record(
+            line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line),
+            bytes,
+            &mut ends,
+        );
         let (result, _, _, more) = reader.read_record(b"\n", &mut bytes[length..], &mut ends[count..]);
         if result != ReadRecordResult::Record || places.iter().any(|&place| place >= count + more) {
             return Err("it does not have the cells of the header".into());
@@ -126,7 +130,10 @@ pub fn read(path: &Path, mut each: impl FnMut(Record)) -> Result<(), ReadError> 
         }
     }
     match bad {
-        Some(torn) if has_read_any => Ok(tracing::warn!("passing over the last line: {torn}")),
+        Some(torn) if has_read_any => {
+            tracing::warn!("passing over the last line: {torn}");
+            Ok(())
+        }
         bad => bad.map_or(Ok(()), Err),
     }
 }

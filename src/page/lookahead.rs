@@ -55,7 +55,7 @@ fn could_matter(meta: &[u8], fields: &Fields) -> bool {
     let has = |word: &str| text.contains(word);
     // The first `>` surely ends the tag only if every quotation mark before it opens or closes a value.
     let mut unquoted = tag.rsplit(|&b| b == b'"').step_by(2);
-    let surely_ended = memchr_iter(b'"', &tag).count() % 2 == 0
+    let surely_ended = memchr_iter(b'"', &tag).count().is_multiple_of(2)
         && unquoted.next().is_some_and(|last| !last.contains(&b'\''))
         && unquoted.all(|part| part.ends_with(b"=") && !part.contains(&b'\'') && memchr_iter(b'=', part).count() == 1);
     !surely_ended

@@ -109,10 +109,6 @@ impl Sink for Reader {
         let (text, directives) = fields.decode(opening.scanned_as().unwrap_or(encoding), &self.url);
         Page { text, directives, encoding: encoding.name(), encoding_source }
     }
-
-    fn held(&self) -> usize {
-        self.start.len() + self.started.as_ref().map_or(0, |started| started.1.held())
-    }
 }
 
 /// Makes runs of white space one space and drops controls; `None` if nothing is left.

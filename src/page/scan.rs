@@ -118,10 +118,6 @@ impl Scanner {
         Self { fields, watch_snippets, tokeniser, notes, held: Vec::new(), held_from: 0, origin: 0, fed: 0, captures }
     }
 
-    pub fn held(&self) -> usize {
-        self.held.len()
-    }
-
     fn is_capturing(&self) -> bool {
         self.captures.iter().any(Option::is_some)
     }
@@ -176,7 +172,10 @@ impl Scanner {
             self.tokeniser = tokeniser(&self.notes, self.watch_snippets);
             self.fed = if is_fresh { self.fed } else { fed_before };
             self.origin = self.fed;
-            return if is_fresh { () } else { self.feed(is_last) };
+            if !is_fresh {
+                self.feed(is_last);
+            }
+            return;
         }
         for kind in [Captured::Title, Captured::Heading] {
             if self.captures[kind as usize].as_ref().is_some_and(|open| open.end <= self.fed) {

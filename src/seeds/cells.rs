@@ -110,6 +110,7 @@ pub(super) struct Cells {
     pub number: u64,
     pub is_comment: bool,
     pub is_open: bool,
+    has_lines: bool,
 }
 
 impl Cells {
@@ -117,11 +118,23 @@ impl Cells {
         let delimiter = if let Separator::Byte(byte) = separator { byte } else { b',' };
         let csv = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
         let (bytes, ends) = (Vec::new(), Vec::new());
-        Self { separator, legacy, csv, bytes, ends, filled: (0, 0), number: 0, is_comment: false, is_open: false }
+        Self {
+            separator,
+            legacy,
+            csv,
+            bytes,
+            ends,
+            filled: (0, 0),
+            number: 0,
+            is_comment: false,
+            is_open: false,
+            has_lines: false,
+        }
     }
 
     /// Takes a line, and says whether that ends a row.
     pub fn push(&mut self, number: u64, line: &[u8]) -> bool {
+        self.has_lines = self.is_open;
         if !self.is_open {
             (self.number, self.filled) = (number, (0, 0));
             self.is_comment = is_comment(line);
@@ -162,6 +175,14 @@ impl Cells {
         self.filled.0 + self.filled.1
     }
 
+    /// The later lines of a row that has several, each split as if it were a row.
+    pub fn inner_rows(&self) -> impl Iterator<Item = Vec<String>> {
+        let separator = if let Separator::Byte(byte) = self.separator { byte } else { b',' };
+        let lines = self.bytes[..if self.has_lines { self.filled.0 } else { 0 }].split(|&b| b == b'\n').skip(1);
+        lines
+            .map(move |line| line.split(|&b| b == separator).map(|cell| String::from_utf8_lossy(cell).into()).collect())
+    }
+
     /// The text of a cell; empty if the row is shorter.
     pub fn get(&self, column: usize) -> Cow<'_, str> {
         let Some(&end) = self.ends[..self.len()].get(column) else { return "".into() };
@@ -174,6 +195,7 @@ impl Cells {
 fn is_comment(line: &[u8]) -> bool {
     let Some(rest) = line.trim_ascii_start().strip_prefix(b"#") else { return false };
     let word = rest.iter().take_while(|b| b.is_ascii_uppercase() || b"/0".contains(b)).count();
-    let is_error = word >= 3 && (rest[2..].starts_with(b"A") && rest[1] == b'/' || matches!(rest.get(word), Some(b'!' | b'?')));
+    let is_error =
+        word >= 3 && (rest[2..].starts_with(b"A") && rest[1] == b'/' || matches!(rest.get(word), Some(b'!' | b'?')));
     !is_error && !rest.first().is_some_and(u8::is_ascii_digit)
 }

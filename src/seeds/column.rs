@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::ListError;
 use super::cells::{Cells, Rows, Separator};
 use super::table::{Table, read_cell};
+use super::{ListError, Options};
 use crate::site::Site;
 use crate::text::excerpt;
 
@@ -122,7 +122,7 @@ impl Split {
     /// Of those, the first that names the most columns.
     fn header(&self) -> Option<&SampleRow> {
         let names = |row: &&SampleRow| row.cells.iter().filter(|cell| cell.contains(char::is_alphabetic)).count();
-        let has_no_number = |row: &&SampleRow| !row.cells.first().is_some_and(|cell| cell.parse::<u64>().is_ok());
+        let has_no_number = |row: &&SampleRow| row.cells.first().is_none_or(|cell| cell.parse::<u64>().is_err());
         let mut candidates = self.top().iter().filter(has_no_number).filter(|row| names(row) > 0);
         let last_plain = candidates.clone().rfind(|row| !row.is_comment);
         if self.separator == Separator::None {
@@ -184,7 +184,9 @@ impl Split {
     fn is_only_a_header(&self) -> bool {
         let is_site_word = |cell: &String| {
             let words = ["domain", "domaine", "site", "website", "url", "host", "origin"];
-            cell.to_lowercase().split([' ', '_']).any(|word| words.contains(&word)) && cell.len() < 24 && !cell.contains('!')
+            cell.to_lowercase().split([' ', '_']).any(|word| words.contains(&word))
+                && cell.len() < 24
+                && !cell.contains('!')
         };
         matches!(&self.rows[..], [only] if only.cells.iter().any(is_site_word))
     }
@@ -202,7 +204,7 @@ impl Split {
 }
 
 /// The table, and whether its sample holds a site.
-pub(super) fn choose(sample: &Rows, wanted: Option<&str>) -> Result<(Table, bool), ListError> {
+pub(super) fn choose(sample: &Rows, options: &Options) -> Result<(Table, bool), ListError> {
     let first_line = sample.sample().front().map(|(_, line)| line.to_ascii_lowercase()).unwrap_or_default();
     let declared = match first_line.strip_prefix(b"\"").unwrap_or(&first_line) {
         [b's', b'e', b'p', b'=', byte, ..] => Some(Separator::Byte(*byte)),
@@ -218,9 +220,16 @@ pub(super) fn choose(sample: &Rows, wanted: Option<&str>) -> Result<(Table, bool
     let splits = separators.into_iter().rev().map(|separator| Split::new(sample, separator));
     let split =
         splits.max_by_key(Split::rank).ok_or_else(|| ListError::Layout("it cannot be split into rows".into()))?;
-    let index = split.site_column(wanted).map_err(ListError::Layout)?;
+    let index = split.site_column(options.column.as_deref()).map_err(ListError::Layout)?;
     let column = split.columns.iter().find(|column| column.index == index);
+    let mut widths: Vec<_> = split.rows[split.top().len()..].iter().map(|row| row.cells.len()).collect();
+    widths.sort_unstable();
+    let width = widths.get(widths.len().saturating_sub(1) / 2).map_or(1, |&usual| usual.max(index + 1));
+    // A sentence that mentions a site is more likely a title than the first row.
+    let is_sentence = split.separator == Separator::Spaces && width > 2 && widths.len() < 3;
     let table = Table {
+        width,
+        is_strict: options.is_strict,
         cells: Cells::new(split.separator, sample.legacy),
         column: index,
         is_reversed: column.is_some_and(|column| column.is_reversed),
@@ -228,5 +237,5 @@ pub(super) fn choose(sample: &Rows, wanted: Option<&str>) -> Result<(Table, bool
         withdrawn: split.named("date de retrait du whois"),
         results: (|| Some([split.named("outcome")?, split.named("reason")?, split.named("retry_at")?]))(),
     };
-    Ok((table, column.is_some()))
+    Ok((table, column.is_some() && !is_sentence))
 }

@@ -42,12 +42,12 @@ pub enum ListError {
 
 /// How to read a list.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Options {
     /// The column that holds the sites, by name or by number from 1.
     pub column: Option<String>,
     /// For earlier results: take only the records with one of these outcomes or reasons.
     pub only: Vec<Filter>,
+    is_strict: bool,
 }
 
 /// An outcome or a reason to select.
@@ -97,7 +97,7 @@ pub struct List {
 }
 
 enum Layout {
-    Table(Table),
+    Table(Box<Table>),
     Zone(Zone),
     Results,
 }
@@ -150,13 +150,14 @@ impl List {
         let first = rows.sample().front().map(|(_, line)| line.trim_ascii_start());
         if first.is_some_and(|line| line.starts_with(b"{")) {
             Ok((Layout::Results, true))
-        } else if rows.sample().iter().take(10).map(|(_, line)| memchr::memchr_iter(0, line).count()).sum::<usize>() > 2 {
+        } else if rows.sample().iter().take(10).map(|(_, line)| memchr::memchr_iter(0, line).count()).sum::<usize>() > 2
+        {
             Err(ListError::Layout("it is not text; if it is UTF-16, save it with a byte order mark or as UTF-8".into()))
         } else if options.column.is_none() && zone::is_zone(rows.sample().iter().map(|(_, line)| &line[..])) {
             Ok((Layout::Zone(Zone::default()), true))
         } else {
             rows.settle_encoding();
-            column::choose(rows, options.column.as_deref()).map(|(table, has_sites)| (Layout::Table(table), has_sites))
+            column::choose(rows, options).map(|(table, has_sites)| (Layout::Table(table.into()), has_sites))
         }
     }
 
@@ -216,10 +217,16 @@ impl Iterator for List {
 /// If the file cannot be read as a list, or has such a row.
 pub fn read_exclusions(path: &Path) -> Result<crate::exclusions::Exclusions, ListError> {
     let mut sites = Vec::new();
-    for row in List::open(path, &Options::default())? {
+    for row in List::open(path, &Options { is_strict: true, ..Options::default() })? {
         let Row::Seed(seed) = row? else { continue };
         // Every entry covers its subdomains, so the ways of saying so add nothing.
-        match seed.text.trim().trim_start_matches(['*', '.']).parse() {
+        match seed
+            .text
+            .trim()
+            .trim_start_matches(['*', '.'])
+            .parse()
+            .map_err(|cause| seed.target.as_ref().err().copied().unwrap_or(cause))
+        {
             Ok(site) => sites.push(site),
             Err(cause) => return Err(ListError::Layout(seed.complaint(cause))),
         }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::cells::{Cells, Rows};
 use super::{ListError, Row};
 use crate::record::{Outcome, Reason, Seed};
+use crate::site::{BadSeed, Site};
 
 /// What a row of earlier results says of its site: outcome, reason and `retry_at`.
 pub(super) type Earlier = (Outcome, Option<Reason>, Option<Timestamp>);
@@ -13,6 +14,10 @@ pub(super) struct Table {
     pub cells: Cells,
     pub column: usize,
     pub is_reversed: bool,
+    /// How many cells a row usually has.
+    pub width: usize,
+    /// Whether a site in a row that is skipped is an error.
+    pub is_strict: bool,
     /// The last line of the titles and the header.
     pub heading_end: u64,
     /// AFNIC's column that has a date once a name is no longer registered.
@@ -28,6 +33,10 @@ pub(super) fn read_cell(cell: &str, is_reversed: bool) -> Seed {
     }
     let remark = cell.match_indices('#').find(|&(at, _)| cell[..at].ends_with(char::is_whitespace));
     remark.map_or(cell, |(at, _)| &cell[..at]).trim().into()
+}
+
+fn is_site(text: &str) -> bool {
+    text.parse::<Site>().is_ok()
 }
 
 impl Table {
@@ -53,7 +62,11 @@ impl Table {
             }
         }
         let (number, cell) = (cells.number, cells.get(self.column));
-        let skipped = |why| Ok(Some((Row::Skipped(number, why), None)));
+        let texts = |from| (from..cells.len()).map(|column| cells.get(column));
+        let skipped = |why| match self.is_strict && texts(0).any(|text| text.split_whitespace().any(is_site)) {
+            true => Err(ListError::Line(number, format!("it names a site, but would be skipped because {why}"))),
+            false => Ok(Some((Row::Skipped(number, why), None))),
+        };
         if number <= self.heading_end {
             return skipped("it is a title or the header");
         } else if self.withdrawn.is_some_and(|column| !cells.get(column).trim().is_empty()) {
@@ -66,11 +79,20 @@ impl Table {
                 }
                 _ => skipped("its cell for the site is empty"),
             };
-        } else if cell.trim().contains('\n') {
+        } else if cell.trim().contains('\n')
+            || cells
+                .inner_rows()
+                .any(|row| row.len() >= self.width.max(2) && is_site(&row[self.column.min(row.len() - 1)]))
+        {
             return Err(ListError::Line(
                 number,
-                "the site's cell runs over several lines; check the quotation marks".into(),
+                "a quoted cell runs over other rows; check the quotation marks".into(),
             ));
+        } else if self.width == 1
+            && texts(1).take_while(|text| !text.trim_start().starts_with('#')).any(|text| is_site(&text))
+        {
+            let seed = Seed::new(texts(0).collect::<Vec<_>>().join(" "), Err(BadSeed::Several));
+            return Ok(Some((Row::Seed(Seed { line: Some(number), ..seed }), None)));
         }
         let Some([outcome, reason, retry_at]) = self.results.map(|columns| columns.map(|column| cells.get(column)))
         else {

@@ -83,6 +83,7 @@ fn junk_is_given_with_its_line() {
         ("1,a.test\n2,b.test\n3,c.test\nd.test\n", "a.test b.test c.test d.test"),
         ("ftp://b.test\na.test\n", "!1 a.test"),
         ("# nothing yet\n", ""),
+        ("a.test\nb.test\nc.test\nd.test, e.test\nf.test, # not g.test\n", "a.test b.test c.test !4 f.test"),
     ] {
         assert_eq!(read(list).unwrap(), expected, "{list:?}");
     }
@@ -98,6 +99,7 @@ fn an_unclear_list_is_refused_with_its_cause() {
         (format!("a.test\n{}\n", "x".repeat(MAX_LINE_BYTES + 1)).into_bytes(), "line 2: it is longer than 64 KiB"),
         ("{\"domain\":\"a.test\"}\n".into(), "line 1: this JSON is not a lycos record"),
         (b"a\0.\0t\0".to_vec(), "not text"),
+        ("1,a.test,\"Jo\n2,b.test,x\n3,c.test,\"Al\"\n4,d.test,y\n".into(), "line 1: a quoted cell runs over"),
         (zip(&[("a.csv", "a.test"), ("b.csv", "b.test")]), "a.csv, b.csv"),
     ] {
         let message = read(list).unwrap_err().to_string();
@@ -108,8 +110,22 @@ fn an_unclear_list_is_refused_with_its_cause() {
 #[test]
 fn a_column_is_chosen_by_name_or_number() {
     for column in ["NEW", "2"] {
-        let options = Options { column: Some(column.into()), only: Vec::new() };
+        let options = Options { column: Some(column.into()), ..Options::default() };
         assert_eq!(read_with("Moves\nold,new\na.test,b.test\n", &options).unwrap(), "b.test");
+    }
+}
+
+#[test]
+fn no_opt_out_is_ever_passed_over() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (list, expected) in [
+        ("Opt-outs\n*.a.test\n.b.test # by mail\n", Some(2)),
+        ("a.test\nb.test\nc.test\nd.test, e.test\n", None),
+        ("please drop x.test\na.test\nb.test\nc.test\n", None),
+        ("day,site\n1,a.test\n2,b.test\n3,c.test\nd.test,\n", None),
+    ] {
+        std::fs::write(&file, list).unwrap();
+        assert_eq!(read_exclusions(file.path()).ok().map(|found| found.domains().count()), expected, "{list:?}");
     }
 }
 

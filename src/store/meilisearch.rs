@@ -109,8 +109,13 @@ impl Meilisearch {
         if self.send(Method::GET, &path, String::new()).await?.0 == StatusCode::NOT_FOUND {
             self.run_task(Method::POST, "indexes", json!({ "uid": self.index, "primaryKey": "id" }).to_string())
                 .await?;
-            let settings = json!({ "searchableAttributes": ["title", "h1", "description", "site"], "distinctAttribute": "canonical" });
-            self.run_task(Method::PATCH, &format!("{path}/settings"), settings.to_string()).await?;
+        }
+        // Settings that the operator chose are left alone.
+        let settings = format!("{path}/settings");
+        let present = self.call(Method::GET, &settings, String::new()).await?;
+        if present["searchableAttributes"] == json!(["*"]) && present["distinctAttribute"].is_null() {
+            let ours = json!({ "searchableAttributes": ["title", "h1", "description", "site"], "distinctAttribute": "canonical" });
+            self.run_task(Method::PATCH, &settings, ours.to_string()).await?;
         }
         Ok(self.call(Method::GET, &path, String::new()).await?["createdAt"].take())
     }

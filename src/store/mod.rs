@@ -107,7 +107,7 @@ impl Store {
         Ok(())
     }
 
-    /// Adds sites, due at once, and gives how many were new. Invalid seeds are passed over.
+    /// Adds sites, due at once unless they are deferred, and gives how many were new. Invalid seeds are passed over.
     ///
     /// They are written in large sorted batches, each of which is kept if a later one fails.
     ///
@@ -118,13 +118,14 @@ impl Store {
         let (mut seeds, mut added) = (seeds.into_iter().peekable(), 0);
         while seeds.peek().is_some() {
             // Each site is its key and its spelling, end to end in one text.
-            let (mut text, mut batch) = (String::new(), Vec::new());
+            let (mut text, mut batch, mut deferred) = (String::new(), Vec::new(), Vec::new());
             while let Some(seed) = seeds.next_if(|_| text.len() + batch.len() * 12 < BATCH_BYTES) {
                 let (Some(site), start) = (seed.site(), text.len() as u32) else { continue };
                 text.push_str(&key(site.as_str()));
                 let middle = text.len() as u32;
                 text.push_str(spelling(&seed.text, site).unwrap_or_default());
                 batch.push([start, middle, text.len() as u32]);
+                deferred.extend(seed.deferred.map(|(reason, until)| (start, middle, reason, until.as_millisecond())));
             }
             let part = |from: u32, to: u32| &text[from as usize..to as usize];
             batch.sort_unstable_by_key(|&[start, middle, _]| (part(start, middle), start));
@@ -134,7 +135,13 @@ impl Store {
             for [start, middle, end] in batch {
                 added += insert.execute(params![part(start, middle), part(middle, end)])? as u64;
             }
-            drop(insert);
+            let mut defer = transaction.prepare_cached(
+                "UPDATE sites SET lane = ?, since = ?2, retry_at = ?2, reason = ? WHERE key = ? AND fetched_at IS NULL",
+            )?;
+            for (start, middle, reason, until) in deferred {
+                defer.execute(params![due::DEFERRED, until, reason.as_str(), part(start, middle)])?;
+            }
+            drop((insert, defer));
             transaction.commit()?;
         }
         Ok(added)

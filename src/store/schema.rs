@@ -71,10 +71,10 @@ pub(super) fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection, 
         transaction.pragma_update(None, "user_version", migrations.len() as u32)?;
         transaction.commit()?;
     }
-    // A commit outlives the process at once, and a power cut once the log is next synced. Erased text is
-    // overwritten rather than left in free pages.
+    // Each commit is synced, or a power cut could take back a change number that a reader has seen. Erased text
+    // is overwritten rather than left in free pages.
     db.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32768;
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -32768;
          PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;",
     )?;
     db.set_prepared_statement_cache_capacity(32);

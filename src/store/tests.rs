@@ -128,6 +128,7 @@ fn dead_sites_back_off_and_retry_at_outranks_any_interval() {
     let (_folder, mut store) = store();
     (0..3).for_each(|_| put(&mut store, ended("dead.test", Some(Reason::Dns), day(0))));
     put(&mut store, Record { retry_at: Some(day(20)), ..ended("busy.test", Some(Reason::RetryAfter), day(0)) });
+    store.add([Seed { deferred: Some((Reason::RetryAfter, day(30))), ..Seed::from("imported.test") }]).unwrap();
     assert!(due(&store, DAY, day(3)).is_empty());
     assert_eq!(due(&store, DAY, day(5)), ["dead.test"]);
     assert_eq!(due(&store, Duration::ZERO, day(19)), ["dead.test"]);

@@ -45,6 +45,9 @@ impl Verifier {
                 }
                 None => "the request is not signed".into(),
             }),
+            Ok(_) if let Some(other) = self.foreign_host(&message) => {
+                without_proof(format!("it was sent for {}, which is not this site", excerpt(&other, 100)))
+            }
             Ok(signatures) => {
                 let mut best: Option<Finding> = None;
                 for signature in
@@ -63,6 +66,13 @@ impl Verifier {
             }
         };
         Finding { bot: claim.map(|bot| bot.name.clone()), ..found }
+    }
+
+    fn foreign_host(&self, message: &Message<'_>) -> Option<String> {
+        let authority = message.authority().unwrap_or_default();
+        let host = crate::site::split_port(&authority).0;
+        let is_own = self.own_sites.iter().any(|site| crate::site::is_within(host, site.host()));
+        (!is_own && !self.own_sites.is_empty()).then_some(authority)
     }
 
     async fn check(&self, signature: &Signature<'_>, claim: Option<&Bot>, now: Timestamp) -> Result<Finding, Flaw> {

@@ -39,18 +39,20 @@ pub fn forward_auth(verifier: Verifier, strict: bool) -> Router {
 }
 
 fn original(mut request: Parts) -> Parts {
-    let given =
-        |names: &[&str]| names.iter().find_map(|name| request.headers.get_all(*name).iter().next_back()?.to_str().ok());
-    let method = given(&["x-forwarded-method", "x-original-method"]).and_then(|method| method.parse().ok());
+    // The first of these names that is there counts even if it is unusable, since the client may have set the next.
+    let given = |names: &[&str]| {
+        Some(names.iter().find_map(|name| request.headers.get_all(*name).iter().next_back())?.as_bytes())
+    };
+    let method = given(&["x-forwarded-method", "x-original-method"])
+        .map(|method| method.try_into().unwrap_or(http::Method::TRACE));
     let (scheme, host) =
-        (given(&["x-forwarded-proto"]).unwrap_or("https"), given(&["x-forwarded-host", "host"]).unwrap_or_default());
-    let target =
-        given(&["x-forwarded-uri", "x-original-uri"]).or(request.uri.path_and_query().map(|target| target.as_str()));
-    let uri = http::Uri::builder().scheme(scheme).authority(host).path_and_query(target.unwrap_or("/")).build();
-    if let Ok(host) = HeaderValue::from_str(host) {
-        request.headers.insert(HOST, host);
-    }
-    (request.method, request.uri) = (method.unwrap_or(request.method), uri.unwrap_or(request.uri));
+        (given(&["x-forwarded-proto"]).unwrap_or(b"https"), given(&["x-forwarded-host", "host"]).unwrap_or_default());
+    let target = given(&["x-forwarded-uri", "x-original-uri"])
+        .or(request.uri.path_and_query().map(|target| target.as_str().as_bytes()));
+    let uri = http::Uri::builder().scheme(scheme).authority(host).path_and_query(target.unwrap_or(b"/")).build();
+    // A request that cannot be rebuilt has no host, so no signature is good for it.
+    request.headers.remove(HOST);
+    (request.method, request.uri) = (method.unwrap_or(request.method), uri.unwrap_or_default());
     request
 }
 
@@ -102,29 +104,39 @@ fn respond(finding: &Finding, is_refused: bool) -> Response {
     response
 }
 
-/// The nonces in use, as keyed hashes, each with the request that used it and when it expires.
+struct Use {
+    /// A hash of the proxy's id for the request.
+    by: Option<std::num::NonZeroU32>,
+    /// In seconds since 1970.
+    at: u32,
+    expires: u32,
+}
+
+/// The nonces in use, as keyed hashes.
 #[derive(Default)]
 struct Nonces {
     hasher: RandomState,
     /// The newer generation, then the older.
-    generations: Mutex<[HashMap<u64, (Option<std::num::NonZeroU64>, i64)>; 2]>,
+    generations: Mutex<[HashMap<u64, Use>; 2]>,
 }
 
 impl Nonces {
     fn is_first_use(&self, nonce: &str, expires: Timestamp, request_id: Option<&[u8]>, now: Timestamp) -> bool {
         let key = self.hasher.hash_one(nonce);
-        let user = request_id.and_then(|id| std::num::NonZeroU64::new(self.hasher.hash_one(id)));
+        let user = request_id.and_then(|id| std::num::NonZeroU32::new(self.hasher.hash_one(id) as u32));
+        let [now, expires] = [now, expires].map(|time| u32::try_from(time.as_second()).unwrap_or(u32::MAX));
         let [newer, older] = &mut *self.generations.lock();
-        if let Some((first_user, _)) = newer.get(&key).or_else(|| older.get(&key)) {
-            return user.is_some() && *first_user == user;
+        if let Some(first) = newer.get(&key).or_else(|| older.get(&key)) {
+            // Behind a proxy that does not set the id the client can, so it is good only for a moment.
+            return user.is_some() && first.by == user && now.abs_diff(first.at) <= 1;
         }
         if newer.len() >= GENERATION {
             // A minute covers the clock skew that verification allows.
-            newer.retain(|_, (_, expires)| *expires + 60 >= now.as_second());
+            newer.retain(|_, used| used.expires.saturating_add(60) >= now);
             if newer.len() >= GENERATION / 2 {
                 *older = std::mem::take(newer);
             }
         }
-        newer.insert(key, (user, expires.as_second())).is_none()
+        newer.insert(key, Use { by: user, at: now, expires }).is_none()
     }
 }

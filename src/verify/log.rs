@@ -1,23 +1,31 @@
 //! Who really visited: an access log, as one row for each robot and address.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::io;
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
+use http::{HeaderValue, Request};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::log_line::Line;
 use super::{Bot, Finding, Method, Verdict, Verifier};
+use crate::auth::{Message, Signature};
 use crate::input::{self, Lines};
+use crate::text::excerpt;
 
 const MAX_LINE_BYTES: usize = 256 * 1024;
 /// How many User-Agents are remembered with the robot that they claim, and up to what length.
 const MAX_USER_AGENTS: usize = 16_384;
 const MAX_USER_AGENT_BYTES: usize = 512;
 const LOOKUPS_AT_ONCE: usize = 32;
+/// Any visitor can name a directory that never answers. After this long on such, no new stranger's is fetched.
+const MAX_TIME_LOST: Duration = Duration::from_secs(30);
 
 /// One robot at one address.
 #[derive(Clone, Debug, Serialize)]
@@ -65,12 +73,25 @@ pub struct LogReader<'a> {
     claims: HashMap<Vec<u8>, Option<&'a Arc<Bot>>>,
     visitors: BTreeMap<String, HashMap<IpAddr, Visitor>>,
     summary: LogSummary,
+    /// The address that first used each nonce, by its hash.
+    nonces: HashMap<u64, IpAddr>,
+    /// The `Signature-Agent` values that have verified, and the time lost on others.
+    good_agents: HashSet<HeaderValue>,
+    time_lost: Duration,
 }
 
 impl<'a> LogReader<'a> {
     /// A reader with nothing in it.
     pub fn new(verifier: &'a Verifier) -> Self {
-        Self { verifier, claims: HashMap::new(), visitors: BTreeMap::new(), summary: LogSummary::default() }
+        Self {
+            verifier,
+            claims: HashMap::new(),
+            visitors: BTreeMap::new(),
+            summary: LogSummary::default(),
+            nonces: HashMap::new(),
+            good_agents: HashSet::new(),
+            time_lost: Duration::ZERO,
+        }
     }
 
     /// Adds a file, which may be packed, or standard input for `-`. It is read on the calling thread.
@@ -101,7 +122,9 @@ impl<'a> LogReader<'a> {
         let finding = match by_signature.then(|| line.request()) {
             None if bot.is_none() => return,
             None => None,
-            Some(Some((request, time))) => Some(Box::pin(self.verifier.request(&request, time)).await),
+            Some(Some((request, time))) => {
+                Some(Box::pin(self.judge(&request, time, line.address, bot.is_some())).await)
+            }
             Some(None) => {
                 let hint = "this robot proves itself by signature, which the log lacks; `lycos verify log --help` gives the log_format";
                 Some(Finding::new(Verdict::Unverified, Method::Signature, hint))
@@ -122,6 +145,46 @@ impl<'a> LogReader<'a> {
             }
             (worst, Some(finding)) => *worst = Some((finding, 1)),
             (_, None) => {}
+        }
+    }
+
+    async fn judge(
+        &mut self,
+        request: &Request<()>,
+        time: Timestamp,
+        address: IpAddr,
+        is_known_robot: bool,
+    ) -> Finding {
+        let unverified = |reason: String| Finding::new(Verdict::Unverified, Method::Signature, reason);
+        let (agent, began) = (request.headers().get("signature-agent"), Instant::now());
+        let is_stranger = !is_known_robot && agent.is_some_and(|agent| !self.good_agents.contains(agent));
+        if is_stranger && self.time_lost > MAX_TIME_LOST {
+            return unverified(
+                "it was not checked, since too many signers in this log name directories that do not answer".into(),
+            );
+        }
+        let mut found = self.verifier.request(request, time).await;
+        if found.verdict == Verdict::Verified {
+            self.good_agents.extend(agent.filter(|_| is_stranger).cloned());
+        } else if is_stranger && began.elapsed().as_millis() > 10 {
+            self.time_lost += began.elapsed();
+        }
+        for (nonce, _) in &found.nonces {
+            let first = *self.nonces.entry(self.nonces.hasher().hash_one(nonce)).or_insert(address);
+            if first != address {
+                (found.verdict, found.reason) =
+                    (Verdict::Invalid, format!("its signature is a copy of one that {first} sent"));
+            }
+        }
+        let signatures = if found.verdict == Verdict::Invalid {
+            Message::from(request).signatures().unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        let lacks = |name: &str| found.reason.contains(&format!("covers \"{name}\"")) && !Line::is_logged(name);
+        match signatures.iter().flat_map(Signature::components).find(|name| lacks(name)) {
+            Some(name) => unverified(format!("its signature covers {}, which the log lacks", excerpt(name, 60))),
+            None => found,
         }
     }
 
@@ -163,8 +226,7 @@ impl<'a> LogReader<'a> {
                 note,
             })
         };
-        let rows =
-            stream::iter(all).map(|each| row(each)).buffer_unordered(LOOKUPS_AT_ONCE).filter_map(std::future::ready);
+        let rows = stream::iter(all).map(&row).buffer_unordered(LOOKUPS_AT_ONCE).filter_map(std::future::ready);
         let mut rows: Vec<_> = rows.collect().await;
         rows.sort_unstable_by(|a, b| (&a.bot, a.address).cmp(&(&b.bot, b.address)));
         LogSummary { rows, ..self.summary }

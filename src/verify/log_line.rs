@@ -100,6 +100,13 @@ impl<'a> Line<'a> {
         Some(Self { address: IpAddr::to_canonical(&address), user_agent, is_signed, rest: Rest::Json(line) })
     }
 
+    /// Whether a log with the signature fields shows this component of a request.
+    pub fn is_logged(component: &str) -> bool {
+        component.starts_with('@')
+            || component == "user-agent"
+            || SIGNATURE_FIELDS.iter().any(|(header, _)| *header == component)
+    }
+
     /// The request and its time, if the log has the fields that a signature needs.
     pub fn request(&self) -> Option<(Request<()>, Timestamp)> {
         let (mut request, time, values) = match self.rest {

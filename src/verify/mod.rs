@@ -30,6 +30,7 @@ pub use self::log::{LogReader, LogRow, LogSummary};
 use crate::auth::Directory;
 pub use crate::bots::{AddressList, Bot, Bots, BotsError};
 use crate::net::{Document, Fault, Network};
+use crate::site::Site;
 
 const MAX_DIRECTORIES: usize = 1024;
 const MAX_ADDRESSES: usize = 65_536;
@@ -131,6 +132,7 @@ pub struct Verifier {
     network: Network,
     bots: Arc<Bots>,
     keys: Option<Arc<Directory>>,
+    own_sites: Arc<[Site]>,
     list_folder: Option<Arc<PathBuf>>,
     caches: Arc<Caches>,
 }
@@ -150,6 +152,7 @@ impl Verifier {
             network,
             bots: bots.into(),
             keys: None,
+            own_sites: Arc::new([]),
             list_folder: None,
             caches: Arc::new(Caches { directories, lists, names }),
         }
@@ -159,6 +162,13 @@ impl Verifier {
     #[must_use]
     pub fn with_keys(self, keys: Directory) -> Self {
         Self { keys: Some(keys.into()), ..self }
+    }
+
+    /// Accepts signatures only for these hosts and their subdomains. Without this the `Host` of a request is
+    /// believed, and a site that a robot visited could pass its request on to yours.
+    #[must_use]
+    pub fn for_sites(self, sites: Vec<Site>) -> Self {
+        Self { own_sites: sites.into(), ..self }
     }
 
     /// Keeps fetched address lists in `folder` for a day, so that other runs need not fetch them.

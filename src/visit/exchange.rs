@@ -1,12 +1,13 @@
 //! One request of a visit, through every check and wait: exclusions, guard, host pace, address pace, signature.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::net::{IpAddr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use tokio::sync::OwnedSemaphorePermit;
@@ -16,7 +17,7 @@ use url::{Origin, Url};
 use super::stop::{Doubt, Halt, Service, Stop, Trouble};
 use super::turns::{Place, Turn};
 use super::{Step, Visitor};
-use crate::net::{Fault, Kind, Link, MAX_ADDED_ISSUERS, Protocol, Response, Route};
+use crate::net::{Fault, Kind, Link, MAX_ADDED_ISSUERS, MAX_ISSUER_BYTES, Protocol, Response, Route};
 use crate::record::{Reason, Request};
 
 /// How long after a resolver failure or a reset the one more try comes.
@@ -81,7 +82,7 @@ impl Visitor<'_> {
             self.spent += began.elapsed();
             match found {
                 Err(fault) if fault.kind == Kind::Resolver => {
-                    self.note_silence(Service::Dns, host, began);
+                    self.note_silence(Service::Dns, began);
                     self.retry_once(fault, url).await?;
                 }
                 found => {
@@ -102,13 +103,13 @@ impl Visitor<'_> {
         }
     }
 
-    pub(super) fn note_silence(&mut self, service: Service, key: impl Hash, began: Instant) {
-        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
+    pub(super) fn note_silence(&mut self, service: Service, began: Instant) {
+        let key = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.site);
         self.doubt =
             self.doubt.filter(|doubt| doubt.service == service).or(Some(Doubt { service, key, began: began.into() }));
     }
 
-    async fn retry_once(&mut self, fault: Fault, url: &Url) -> Result<(), Halt> {
+    pub(super) async fn retry_once(&mut self, fault: Fault, url: &Url) -> Result<(), Halt> {
         if std::mem::replace(&mut self.has_retried, true) {
             return Err(Halt::from(fault).at(url));
         }
@@ -160,7 +161,7 @@ impl Visitor<'_> {
                     self.protocol = Protocol::Either;
                     self.retry_once(fault, url).await?;
                 }
-                Kind::Tls if issuers_added < MAX_ADDED_ISSUERS && self.complete_chain(&fault).await => {
+                Kind::Tls if issuers_added < MAX_ADDED_ISSUERS && self.complete_chain(&fault).await? => {
                     issuers_added += 1
                 }
                 _ if fault.is_unconnected() => {
@@ -181,22 +182,23 @@ impl Visitor<'_> {
         Box::pin(self.routes[route].advance(&self.shared.network, fault)).await
     }
 
-    async fn complete_chain(&mut self, fault: &Fault) -> bool {
-        let (shared, began) = (self.shared, Instant::now());
-        if fault.missing_issuer.as_ref().is_none_or(|url| self.check_exclusions(url).is_err()) {
-            return false;
-        }
-        let headers = |url: &Url| {
-            let mut headers =
-                shared.signed_headers(url, "application/pkix-cert").map(|(all, _)| all).unwrap_or_default();
-            headers.remove(http::header::ACCEPT_ENCODING);
-            headers
-        };
-        self.seat.take().await;
-        let learnt =
-            Box::pin(shared.network.complete_chain(fault, headers, began + shared.config.network.timeout)).await;
-        self.spent += began.elapsed();
-        learnt
+    /// Fetches the certificate that a TLS failure found missing, as browsers do, and says whether to try again.
+    fn complete_chain<'s>(&'s mut self, fault: &'s Fault) -> BoxFuture<'s, Result<bool, Halt>> {
+        Box::pin(async move {
+            let (shared, Some(url), mut trouble) = (self.shared, &fault.missing_issuer, None) else { return Ok(false) };
+            // Another visit may be fetching it, and this one then only waits.
+            self.hang_up();
+            self.seat.leave();
+            let fetch = async {
+                let ask = Ask { accept: "application/pkix-cert", delay: None, headers: HeaderMap::new() };
+                let mut exchange = self.exchange(url, &ask).await.map_err(|halt| trouble = Some(halt)).ok()?;
+                let (certificate, _) = self.read(&mut exchange, MAX_ISSUER_BYTES, Vec::new()).await;
+                self.close(exchange, false);
+                Some(certificate)
+            };
+            let is_had = shared.network.learn_issuer(url, fetch).await;
+            trouble.filter(|halt| matches!(halt, Halt::Ours(_))).map_or(Ok(is_had), Err)
+        })
     }
 
     /// Waits for a connection to `address`, a slot, and the pace of the whole crawler and of that address.
@@ -274,7 +276,7 @@ impl Visitor<'_> {
         };
         let kind = answer.as_ref().err().map(|fault| fault.kind);
         if matches!(kind, Some(Kind::Silent | Kind::NoRoute | Kind::Timeout)) {
-            self.note_silence(Service::Web, address, began);
+            self.note_silence(Service::Web, began);
         }
         if !matches!(kind, Some(Kind::Silent | Kind::NoRoute | Kind::Local | Kind::Stale)) {
             let witness = || SocketAddr::new(address, url.port_or_known_default().unwrap_or(80));

@@ -11,6 +11,7 @@ use super::read::End;
 use super::stop::{Halt, Stop};
 use super::{Step, Visitor};
 use crate::answer::{self, Answer};
+use crate::net::Kind;
 use crate::page::{self, Directives};
 use crate::record::{Cached, PageText, Reason, Record, Visit};
 use crate::robots::usage;
@@ -46,7 +47,17 @@ impl<'a> Visitor<'a> {
             let (status, headers) = (exchange.response.status(), exchange.response.headers());
             let stop = |reason, detail| Err(Stop::new(reason, detail).answered(&url, status).into());
             let next = match answer::judge(&url, status, headers, Timestamp::now()) {
-                Answer::Content => return Box::pin(self.page(exchange, &url, None)).await,
+                Answer::Content => {
+                    let read = Box::pin(self.page(exchange, &url, None)).await;
+                    let fault = read.as_ref().err().and_then(Halt::fault);
+                    let Some(reset) = fault.filter(|fault| fault.kind == Kind::Reset && !self.has_retried).cloned()
+                    else {
+                        return read;
+                    };
+                    self.retry_once(reset, &url).await?;
+                    asked.pop();
+                    continue;
+                }
                 Answer::NotModified if cached.is_some() => return Box::pin(self.page(exchange, &url, cached)).await,
                 Answer::Redirect(Ok(next)) => next,
                 Answer::Redirect(Err(detail)) => return stop(Reason::Redirects, detail),

@@ -31,7 +31,7 @@ pub use self::step::Step;
 pub(crate) use self::stop::{Doubt, Service, Trouble};
 use self::stop::{Halt, Stop};
 pub(crate) use self::turns::Counted;
-use self::turns::Place;
+use self::turns::{Host, Place};
 use crate::net::{Kind, Protocol, Route};
 use crate::record::{Reason, Record, Request, Seed, Visit};
 use crate::site::{Scheme, Site};
@@ -56,11 +56,15 @@ struct Visitor<'a> {
     /// The network time spent so far. Waiting for a turn does not count.
     spent: Duration,
     routes: Vec<Route>,
+    /// The hosts asked, held so that the time of their last request is not forgotten before their delay is known.
+    hosts: Vec<Arc<Host>>,
     connections: Vec<Connection>,
     /// A connection that the visit queued for and has yet to make.
     reserved: Option<(Arc<Place>, OwnedSemaphorePermit)>,
     protocol: Protocol,
     has_retried: bool,
+    /// Whether the wait that a deferred site has already had was counted.
+    has_used_its_wait: bool,
     /// The robots.txt answers in use, held so that other visits in flight can share them.
     answers: Vec<(Url, Arc<SharedAnswer>)>,
     /// The first attempt that met silence since anything last answered.
@@ -86,10 +90,12 @@ pub(crate) async fn visit(shared: &Shared, seed: &Seed, seat: &mut Seat) -> Resu
         began: Instant::now(),
         spent: Duration::ZERO,
         routes: Vec::new(),
+        hosts: Vec::new(),
         connections: Vec::new(),
         reserved: None,
         protocol: Protocol::Http1,
         has_retried: false,
+        has_used_its_wait: false,
         answers: Vec::new(),
         doubt: None,
         requests: Vec::new(),

@@ -14,7 +14,7 @@ use url::{Origin, Position, Url};
 
 use super::exchange::Ask;
 use super::read::End;
-use super::stop::{Halt, Stop};
+use super::stop::{Doubt, Halt, Stop};
 use super::table::Entry;
 use super::turns::Queue;
 use super::{Step, Visitor};
@@ -39,7 +39,8 @@ enum Fetched {
 /// The answer to one request for a robots.txt, once it has come.
 pub(super) struct SharedAnswer {
     fetching: Queue,
-    answer: OnceLock<(Instant, Result<Fetched, Halt>)>,
+    /// When it came, and any doubt about a silence.
+    answer: OnceLock<(Instant, Result<Fetched, Halt>, Option<Doubt>)>,
 }
 
 impl Entry<Url> for SharedAnswer {
@@ -133,7 +134,8 @@ impl Visitor<'_> {
                     return Err(Stop::new(Reason::RobotsTxt, detail).at(url).into());
                 }
                 let permitted = self.permit_fetch(&next, reading).await;
-                permitted.map_err(|halt| halt.map(|stop| unreachable_at(&next, url, stop)))?;
+                let (_, delay) = permitted.map_err(|halt| halt.map(|stop| unreachable_at(&next, url, stop)))?;
+                self.host(&next).pace.lock().delay = delay;
             }
             chain.push(next);
         }
@@ -148,7 +150,7 @@ impl Visitor<'_> {
             let is_own_site = url.host_str().map(without_www) == Some(without_www(self.site.host()));
             let is_fresh = |at: Instant| at >= self.began || (!is_own_site && at.elapsed() < SHARED_FOR);
             let shared = self.shared.robots.get_if(url.clone(), |shared| {
-                Arc::strong_count(shared) > 1 && shared.answer.get().is_none_or(|(at, _)| is_fresh(*at))
+                Arc::strong_count(shared) > 1 && shared.answer.get().is_none_or(|(at, ..)| is_fresh(*at))
             });
             self.answers.push((url.clone(), shared.clone()));
             shared
@@ -157,12 +159,18 @@ impl Visitor<'_> {
             None => Some(self.join(&shared.fetching, Duration::ZERO, url).await?),
             Some(_) => None,
         };
-        if let Some((_, answer)) = shared.answer.get() {
+        if let Some((_, answer, doubt)) = shared.answer.get() {
+            doubt.inspect(|doubt| self.note_silence(doubt.service, doubt.began.into()));
             return answer.clone();
         }
         let answer = Box::pin(self.fetch_robots(url)).await;
-        if !matches!(answer, Err(Halt::Ours(_))) {
-            shared.answer.get_or_init(|| (Instant::now(), answer.clone()));
+        // A visit that has run out of time says nothing about the host to others.
+        if answer
+            .as_ref()
+            .err()
+            .is_none_or(|halt| matches!(halt, Halt::Site(_)) && self.spent < 3 * self.shared.config.network.timeout)
+        {
+            shared.answer.get_or_init(|| (Instant::now(), answer.clone(), self.doubt.filter(|_| answer.is_err())));
         }
         answer
     }

@@ -28,25 +28,28 @@ impl Visitor<'_> {
     pub(super) async fn read<S: Sink>(&mut self, exchange: &mut Exchange, cap: usize, sink: S) -> (S::Output, End) {
         self.seat.take().await;
         let mut decoder = Decoder::new(exchange.response.headers(), cap, sink);
-        let mut heavy_permit = None;
+        let mut long_body = None;
         let cut = loop {
-            match exchange.response.chunk(exchange.deadline).await {
-                Ok(Some(chunk)) if decoder.push(&chunk) => {}
-                Ok(_) => break None,
-                Err(fault) => break Some(fault),
-            }
-            if heavy_permit.is_none() && decoder.is_heavy() {
+            let chunk = match exchange.response.chunk(exchange.deadline).await {
+                Ok(Some(chunk)) => chunk,
+                end => break end.err(),
+            };
+            if decoder.grows_long_with(&chunk) {
                 let queued = Instant::now();
-                heavy_permit = self.shared.heavy_bodies.acquire().await.ok();
+                long_body = self.shared.long_bodies.acquire().await.ok();
                 // That wait is ours, so it is not taken from the site's time.
                 exchange.deadline += queued.elapsed();
                 exchange.began += queued.elapsed();
             }
+            if !decoder.push(&chunk) {
+                break None;
+            }
         };
         if cut.as_ref().is_some_and(|fault| fault.kind == Kind::Timeout) {
-            self.note_silence(Service::Web, exchange.connection.place.address, exchange.began);
+            self.note_silence(Service::Web, exchange.began);
         }
         let (output, ending) = decoder.finish();
+        drop(long_body);
         let end = match (ending, cut) {
             (Ending::Capped, _) => End::Capped,
             (_, Some(fault)) => End::Cut(fault),

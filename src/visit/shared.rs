@@ -23,8 +23,8 @@ use crate::net::{Network, SetupError};
 use crate::pace::{Rate, Spacing};
 use crate::surge::Gauge;
 
-/// How many bodies that may take megabytes are read at once.
-const MAX_HEAVY_BODIES: usize = 24;
+/// How many long bodies, each of which may take megabytes to decode, are read at once.
+const MAX_LONG_BODIES: usize = 24;
 
 pub(crate) struct Shared {
     pub config: Config,
@@ -41,7 +41,7 @@ pub(crate) struct Shared {
     pub(super) addresses: Table<IpAddr, Place>,
     pub(super) robots: Table<Url, SharedAnswer>,
     pub(super) crowded: Mutex<Weak<Place>>,
-    pub(super) heavy_bodies: Semaphore,
+    pub(super) long_bodies: Semaphore,
     overall: Option<tokio::sync::Mutex<Spacing>>,
     published: OnceCell<Result<(), String>>,
     visits: AtomicU64,
@@ -71,7 +71,7 @@ impl Shared {
             addresses: Table::default(),
             robots: Table::default(),
             crowded: Mutex::default(),
-            heavy_bodies: Semaphore::new(MAX_HEAVY_BODIES),
+            long_bodies: Semaphore::new(MAX_LONG_BODIES),
             overall: config.rate.map(|rate| Spacing::new(rate, 1 + useful as u32 / 200, Instant::now()).into()),
             published: OnceCell::new(),
             visits: AtomicU64::new(0),

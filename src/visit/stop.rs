@@ -34,7 +34,7 @@ pub(crate) enum Service {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Doubt {
     pub service: Service,
-    /// What failures that are not unrelated have in common.
+    /// A hash of the site.
     pub key: u64,
     pub began: Instant,
 }

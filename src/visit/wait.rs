@@ -1,5 +1,6 @@
 //! How a visit waits. It never queues while holding a connection, so two visits cannot block each other.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedSemaphorePermit;
@@ -7,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::stop::{Halt, Stop};
-use super::turns::{Queue, Turn};
+use super::turns::{Host, Queue, Turn};
 use super::{Step, Visitor};
 use crate::record::Reason;
 
@@ -69,10 +70,16 @@ impl Visitor<'_> {
         Err(Stop::new(Reason::HostBusy, detail).at(url).for_(expected.max(limit)).into())
     }
 
+    pub(super) fn host(&mut self, url: &Url) -> Arc<Host> {
+        let host = self.shared.hosts.get(url.host_str().unwrap_or_default().to_owned());
+        self.hosts.extend(self.hosts.iter().all(|held| !Arc::ptr_eq(held, &host)).then(|| host.clone()));
+        host
+    }
+
     /// Waits until the host of `url` is free and its delay has passed.
     pub(super) async fn host_turn(&mut self, url: &Url, asked: Option<Duration>) -> Result<Turn, Halt> {
         let (name, limit) = (url.host_str().unwrap_or_default(), self.shared.config.max_delay);
-        let host = self.shared.hosts.get(name.to_owned());
+        let host = self.host(url);
         let known = host.pace.lock().delay.max(asked.unwrap_or_default());
         // A delay over the limit is not waited for, so it does not hold up the queue.
         let each = if known > limit { Duration::ZERO } else { known.max(self.shared.config.address_rate.period()) };
@@ -90,7 +97,8 @@ impl Visitor<'_> {
             if delay <= limit || wait.is_zero() {
                 wait
             } else if has_waited && pace.was_last_asked_by(self.id) {
-                Duration::ZERO
+                // If the page redirects, deferring again would never end, so each hop waits as long as we do.
+                if std::mem::replace(&mut self.has_used_its_wait, true) { limit } else { Duration::ZERO }
             } else {
                 let detail =
                     format!("{name} asks for {} s between requests, which is over --max-delay", delay.as_secs_f64());

@@ -52,6 +52,17 @@ async fn a_site_deferred_for_its_delay_is_fetched_on_the_retry_and_not_before() 
 }
 
 #[tokio::test]
+async fn a_delay_holds_for_a_redirect_of_someone_elses_robots_txt() {
+    let web = Web::new().await;
+    let target = web
+        .site()
+        .route("/robots.txt", redirect("/rules"))
+        .route("/rules", reply(200, "", "User-agent: *\nCrawl-delay: 0.4"));
+    web.visit(&web.site().route("/robots.txt", redirect(&target.url("/other")))).await;
+    assert!(matches!(times([&target])[..], [_, rules, other] if other - rules >= Duration::from_millis(400)));
+}
+
+#[tokio::test]
 async fn retry_after_keeps_other_visits_away_too() {
     let web = Web::new().await;
     let (target, crawler) = (web.site().home(reply(429, "retry-after: 600\n", "")), web.crawler());

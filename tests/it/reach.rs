@@ -146,6 +146,8 @@ async fn a_dropped_connection_is_made_again_with_a_new_signature() {
     {
         assert_eq!((code(&web.visit(site).await), site.paths().as_str(), site.connections()), ("ok", paths, 2));
     }
+    let cut = Reply::Close(b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n<html>".into());
+    assert_eq!(code(&web.visit(&web.site().home(cut.then(reply(200, "", page("Title"))))).await), "ok");
     assert_ne!(dropped.requests()[1].header("signature"), dropped.requests()[2].header("signature"));
 }
 
@@ -194,6 +196,10 @@ async fn a_proxy_is_used_only_for_sites_that_pass_the_guard_and_its_death_blames
         assert_eq!(code(&through(port).visit(site.seed()).await.unwrap()), "ok");
         assert_eq!(code(&through(port).visit(inside.seed()).await.unwrap()), "private_address");
         assert_eq!(*asked.lock(), [target]);
+        let misnamed = web
+            .site_at("credentials.test", web.new_address())
+            .tls(Some(web.authority.issue("other.test", |_| {}).server(HTTP1)));
+        assert_eq!(code(&through(proxy(&misnamed).await.0).visit(misnamed.url("/")).await.unwrap()), "tls");
         let error = through(free_port([127, 0, 0, 1].into())).visit(site.seed()).await.unwrap_err();
         assert!(error.to_string().contains("the proxy cannot be used"), "{error}");
     }

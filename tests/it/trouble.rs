@@ -37,9 +37,15 @@ async fn a_network_that_stays_down_ends_the_crawl_with_an_error_and_no_record() 
         config.outage_limit = Some(Duration::from_secs(1));
         config.network.timeout = Duration::from_secs(1);
     });
+    let addresses = [(); 6].map(|()| web.new_address());
     // A socket that is never accepted from leaves each handshake unanswered.
-    let silent: Vec<_> = (0..30).map(|_| std::net::TcpListener::bind((web.new_address(), 0)).unwrap()).collect();
-    let seeds: Vec<_> = silent.iter().map(|socket| format!("https://{}", socket.local_addr().unwrap())).collect();
+    let silent: Vec<_> = (0..30).map(|n| std::net::TcpListener::bind((addresses[n % 6], 0)).unwrap()).collect();
+    let seed = |socket: &std::net::TcpListener| {
+        let (name, address) = (web.new_name(), socket.local_addr().unwrap());
+        web.dns.set(&name, &[address.ip()]);
+        format!("https://{name}:{}", address.port())
+    };
+    let seeds: Vec<_> = silent.iter().map(seed).collect();
     let results: Vec<_> = crawler.crawl(stream::iter(seeds.clone())).collect().await;
     assert!(matches!(results[..], [Err(CrawlError::Down(_))]), "{results:?}");
 

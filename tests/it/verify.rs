@@ -78,6 +78,9 @@ async fn each_request_gets_its_verdict_with_one_fetch_of_each_directory() {
         assert!(found.verdict == verdict && found.reason.contains(words), "expected {words:?}: {found:?}");
     }
     assert_eq!([&lycos, &other, &inside].map(|site| site.requests().len()), [1, 1, 0]);
+    for (own, verdict) in [("shop.test", Verified), ("hop.test", Invalid)] {
+        assert_eq!(checker.clone().for_sites(vec![own.parse().unwrap()]).request(&good(), now).await.verdict, verdict);
+    }
     assert_eq!(verifier(&web, &down.url("")).request(&from(&web.key, &down, LYCOS), now).await.verdict, Unverified);
 }
 
@@ -146,13 +149,48 @@ async fn a_log_gives_one_row_for_each_robot_and_address_with_one_look_up_each() 
 }
 
 #[tokio::test]
+async fn in_a_log_a_copied_signature_is_invalid_and_one_over_an_unlogged_header_is_unverified() {
+    let web = Web::new().await;
+    let agent = directory_at(&web, web.site());
+    let (checker, good) =
+        (verifier(&web, &agent.url("")), signed(&web.key, &agent, AgentForm::String, "https://shop.test/", LYCOS));
+    let mut reader = lycos::verify::LogReader::new(&checker);
+    for (last, request) in
+        [(1, good.clone()), (2, good.clone()), (3, edited(good, "signature-input", "@path", "accept"))]
+    {
+        let fields = request
+            .headers()
+            .iter()
+            .map(|(name, value)| (format!("http_{name}").replace('-', "_"), value.to_str().unwrap().to_owned()));
+        let known = [
+            ("remote_addr", format!("192.0.2.{last}")),
+            ("time", Timestamp::now().to_string()),
+            ("request", "GET /".into()),
+            ("host", "shop.test".into()),
+        ];
+        reader
+            .add_line(
+                serde_json::Value::from_iter(fields.chain(known.map(|(name, value)| (name.into(), value))))
+                    .to_string()
+                    .as_bytes(),
+            )
+            .await;
+    }
+    assert_eq!(
+        reader.finish().await.rows.iter().map(|row| row.verdict).collect::<Vec<_>>(),
+        [Verified, Invalid, Unverified]
+    );
+}
+
+#[tokio::test]
 async fn forward_auth_refuses_fakes_and_replays_and_lets_everyone_else_through() {
     let web = Web::new().await;
     let (lycos, agent) = (Lycos::new(&web), directory_at(&web, web.site()));
     web.dns.zone.lock().failing.push("7.2.0.192.in-addr.arpa.".into());
     for (flag, unverified_robot) in [("", 200), ("--strict", 403)] {
         let address = SocketAddr::new(agent.address.ip(), free_port(agent.address.ip()));
-        let _gate = lycos.start(&format!("verify serve --listen {address} {flag}")).listening(address).await;
+        let _gate =
+            lycos.start(&format!("verify serve --listen {address} --site shop.test {flag}")).listening(address).await;
         let from = |user_agent| {
             signed(&web.key, &agent, AgentForm::String, "https://shop.test/a", user_agent).headers().clone()
         };
