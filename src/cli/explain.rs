@@ -7,6 +7,7 @@ use std::time::Instant;
 use http::HeaderMap;
 use lycos::crawl::Step;
 use lycos::text::{excerpt, printable};
+use parking_lot::Mutex;
 
 use super::args::CrawlerArgs;
 use super::feed::ExclusionsFile;
@@ -41,7 +42,8 @@ pub struct Args {
 pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     let (mut config, began) = (args.crawler.config(settings)?, Instant::now());
     // If stdout fails, so does the last line below, which reports it.
-    config.observer = Some(Arc::new(move |_, step| drop(print::styled(&describe(step, began)))));
+    let unsent = Mutex::default();
+    config.observer = Some(Arc::new(move |_, step| drop(print::styled(&describe(step, began, &mut unsent.lock())))));
     let crawler = args.crawler.crawler(config, settings)?;
     crawler.set_exclusions(ExclusionsFile::read_once(args.crawler.exclusions_file(settings))?);
     let record = crawler.visit(args.site).await?;
@@ -55,7 +57,8 @@ pub async fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     print::styled(&text)
 }
 
-fn describe(step: &Step<'_>, began: Instant) -> String {
+/// `unsent` holds a request's headers until it is answered, since an attempt that fails to connect sends none.
+fn describe(step: &Step<'_>, began: Instant, unsent: &mut Vec<String>) -> String {
     let lines = |headers: &HeaderMap, mark: &str, all: bool| -> Vec<String> {
         let shown = headers.iter().filter(|(name, _)| all || SHOWN.contains(&name.as_str()));
         shown.map(|(name, value)| format!("{mark} {name}: {}", String::from_utf8_lossy(value.as_bytes()))).collect()
@@ -63,9 +66,10 @@ fn describe(step: &Step<'_>, began: Instant) -> String {
     let details = match step {
         Step::Sending { headers, signed, .. } => {
             let base = signed.base.lines().map(|line| format!("  {line}")).collect();
-            [lines(headers, ">", true), vec!["signature base:".into()], base].concat()
+            *unsent = [lines(headers, ">", true), vec!["signature base:".into()], base].concat();
+            Vec::new()
         }
-        Step::Answered { headers, .. } => lines(headers, "<", false),
+        Step::Answered { headers, .. } => [std::mem::take(unsent), lines(headers, "<", false)].concat(),
         _ => Vec::new(),
     };
     let mut text = format!("{DIM}{:>6.2} s{DIM:#}  {}\n", began.elapsed().as_secs_f64(), printable(&step.to_string()));

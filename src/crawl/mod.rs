@@ -149,10 +149,12 @@ impl Crawler {
     }
 }
 
+type Results = mpsc::Sender<Result<Box<Visit>, CrawlError>>;
+
 async fn feed(
     crawler: Arc<Inner>,
     seeds: impl Stream<Item = Seed>,
-    finished: mpsc::Sender<Result<Visit, CrawlError>>,
+    finished: Results,
     dropped: CancellationToken,
     stopping: Arc<AtomicBool>,
 ) {
@@ -167,25 +169,32 @@ async fn feed(
         }
         let mut seat = Seat::new(crawler.shared.slots.clone(), stopping.clone());
         seat.take().await;
-        let (crawler, finished) = (crawler.clone(), finished.clone());
-        tokio::spawn(dropped.clone().run_until_cancelled_owned(async move {
-            // The seat is held until the result is taken, so a slow reader slows the crawl.
-            if let Some(result) = crawler.visit(&seed, &mut seat).await.transpose() {
-                let _ = finished.send(result).await;
-            }
-        }));
+        tokio::spawn(task(crawler.clone(), seed, seat, finished.clone(), dropped.clone()));
+    }
+}
+
+/// One site's task. Up to 250,000 of these may be queueing, so whatever is large in it is boxed until it is needed.
+async fn task(crawler: Arc<Inner>, seed: Seed, mut seat: Seat, finished: Results, dropped: CancellationToken) {
+    let result = tokio::select! {
+        biased;
+        () = dropped.cancelled() => None,
+        result = crawler.visit(&seed, &mut seat) => result.transpose(),
+    };
+    // The seat is held until the result is taken, so a slow reader slows the crawl.
+    if let Some(result) = result {
+        let _ = finished.send(result).await;
     }
 }
 
 impl Inner {
     /// Visits a site, again if need be, until the outcome is the site's own. `None` if the crawl is stopping.
-    async fn visit(&self, seed: &Seed, seat: &mut Seat) -> Result<Option<Visit>, CrawlError> {
+    async fn visit(&self, seed: &Seed, seat: &mut Seat) -> Result<Option<Box<Visit>>, CrawlError> {
         let (mut tries, mut earlier_requests) = (health::Tries::default(), Vec::new());
         loop {
             // A fault in a parser, ours or a library's, must cost one site its text and not the run a record.
             let visited = AssertUnwindSafe(visit::visit(&self.shared, seed, seat)).catch_unwind().await;
             let Ok(visited) = visited else {
-                return Ok(Some(Record::given_up(seed, "reading its answer made the crawler fail").into()));
+                return Ok(Some(Box::new(Record::given_up(seed, "reading its answer made the crawler fail").into())));
             };
             let again = match visited {
                 Err(Trouble::Stopping) => return Ok(None),
@@ -194,7 +203,7 @@ impl Inner {
                 Ok(Finished { mut visit, doubt }) => {
                     visit.requests.splice(..0, earlier_requests.drain(..));
                     match doubt {
-                        Some(doubt) => Ok((doubt, Box::new(visit))),
+                        Some(doubt) => Ok((doubt, visit)),
                         None => return Ok(Some(visit)),
                     }
                 }
@@ -203,13 +212,26 @@ impl Inner {
             match again {
                 Err(shortage) => Box::pin(self.health.ride_out(&self.shared, &shortage, &mut tries)).await?,
                 Ok((doubt, visit)) if Box::pin(self.health.stands(&self.shared, doubt, &mut tries)).await? => {
-                    return Ok(Some(*visit));
+                    return Ok(Some(visit));
                 }
                 Ok((_, visit)) => earlier_requests = visit.requests,
             }
             while !self.health.has_room(&self.shared) {
-                tokio::time::sleep(Duration::from_millis(200)).await;
+                Box::pin(tokio::time::sleep(Duration::from_millis(200))).await;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_queueing_site_takes_under_two_kilobytes() {
+        fn size<A, B, C, D, E, F>(_: impl Fn(A, B, C, D, E) -> F) -> usize {
+            size_of::<F>()
+        }
+        assert!(size(task) < 1700, "{}", size(task));
     }
 }

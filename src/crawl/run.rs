@@ -22,7 +22,7 @@ const BATCH_WAIT: Duration = Duration::from_millis(200);
 /// The visits of a crawl, in the order in which they end. An error is its last item. Dropping it ends the crawl.
 #[must_use = "dropping a crawl ends it"]
 pub struct Crawl {
-    results: Option<mpsc::Receiver<Result<Visit, CrawlError>>>,
+    results: Option<mpsc::Receiver<Result<Box<Visit>, CrawlError>>>,
     no_more_seeds: CancellationToken,
     stopping: Arc<AtomicBool>,
     stopped_at: Option<Instant>,
@@ -33,7 +33,7 @@ pub struct Crawl {
 
 impl Crawl {
     pub(super) fn new(
-        results: mpsc::Receiver<Result<Visit, CrawlError>>,
+        results: mpsc::Receiver<Result<Box<Visit>, CrawlError>>,
         no_more_seeds: CancellationToken,
         stopping: Arc<AtomicBool>,
         dropped: DropGuard,
@@ -89,6 +89,6 @@ impl Stream for Crawl {
             self.stop();
             self.results = None;
         }
-        next
+        next.map_ok(|visit| *visit)
     }
 }

@@ -43,7 +43,7 @@ fn every_layout_gives_the_same_sites() {
         "0.0.0.0 a.test\n0.0.0.0 b.test\n",
         "0\ttest.a\n1\ttest.b\n",
         "Nom de domaine;Nom BE;Date de retrait du WHOIS\na.test;r.test;\nc.test;s.test;01-01-2020\nb.test;t.test;\n",
-        "$ORIGIN test.\n@ 1d SOA ns.h.test. m.h.test. (1 2 ; serial\n 3 4 5)\n NS ns.h.test.\nA NS ns.a\n NS ns2.a\n\
+        "$TTL 1h\n$ORIGIN test.\n@ 1d SOA ns.h.test. m.h.test. (1 2 ; serial\n 3 4 5)\n NS ns.h.test.\nA NS ns.a\n NS ns2.a\n\
          ns.a A 192.0.2.1\nb 60 IN TXT \"(\"\n\tIN NS ns.a\n",
     ] {
         assert_eq!(read(list).unwrap(), "a.test b.test", "{list:?}");

@@ -41,7 +41,7 @@ const STALE_ADDRESS: Duration = Duration::from_secs(600);
 
 /// A finished visit, and the silence that ended it if that could have been the network's.
 pub(crate) struct Finished {
-    pub visit: Visit,
+    pub visit: Box<Visit>,
     pub doubt: Option<Doubt>,
 }
 
@@ -78,7 +78,10 @@ pub(crate) async fn visit(shared: &Shared, seed: &Seed, seat: &mut Seat) -> Resu
     let target = match &seed.target {
         Ok(target) => target,
         Err(cause) => {
-            return Ok(Finished { visit: Record::invalid(seed, *cause, Timestamp::now()).into(), doubt: None });
+            return Ok(Finished {
+                visit: Box::new(Record::invalid(seed, *cause, Timestamp::now()).into()),
+                doubt: None,
+            });
         }
     };
     let mut visitor = Visitor {
@@ -120,10 +123,9 @@ impl Visitor<'_> {
         let (home, mut address) = Box::pin(self.locate(scheme)).await?;
         loop {
             let (place, queued) = (self.shared.addresses.get(address), Instant::now());
-            let permit = self.seat.wait(place.enter_last(&self.shared.crowded)).await;
+            let permit = self.seat.wait(Box::pin(place.enter_last(&self.shared.crowded))).await;
             if queued.elapsed() > STALE_ADDRESS {
                 self.routes.clear();
-                self.seat.take().await;
                 let moved_to = Box::pin(self.resolve(&home)).await?;
                 if !self.routes.iter().any(|route| route.addresses().contains(&address)) {
                     address = moved_to;
@@ -187,7 +189,7 @@ impl Visitor<'_> {
                 (stop.describe(record).into(), doubt)
             }
         };
-        Ok(Finished { visit: Visit { requests: self.requests, rule: self.rule, ..visit }, doubt })
+        Ok(Finished { visit: Box::new(Visit { requests: self.requests, rule: self.rule, ..visit }), doubt })
     }
 
     fn tell(&self, step: &Step<'_>) {
