@@ -9,8 +9,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::params;
 
-use super::{Store, StoreError, site, time};
-use crate::record::{Cached, PageText, Seed};
+use super::{Store, StoreError, page_text, site, time};
+use crate::record::{Cached, Seed};
 
 /// How often a site is visited unless the operator says otherwise.
 pub const DEFAULT_REVISIT: Duration = Duration::from_secs(7 * 86_400);
@@ -110,13 +110,7 @@ fn seed(row: &rusqlite::Row<'_>) -> rusqlite::Result<Seed> {
     let (url, etag, last_modified): (Option<String>, Option<String>, Option<String>) =
         (row.get(6)?, row.get(7)?, row.get(8)?);
     if let Some(url) = url.filter(|_| etag.is_some() || last_modified.is_some()) {
-        let text = PageText {
-            title: row.get(9)?,
-            description: row.get(10)?,
-            h1: row.get(11)?,
-            lang: row.get(12)?,
-            refresh_to: row.get(13)?,
-        };
+        let text = page_text(row, 9)?;
         seed.cached = Some(Box::new(Cached { url, etag, last_modified, text }));
     }
     Ok(seed)

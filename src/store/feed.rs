@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use url::Url;
 
-use super::{Store, StoreError, site, time};
-use crate::record::{PageText, Record};
+use super::{Store, StoreError, page_text, site, time};
+use crate::record::Record;
 use crate::site::Site;
 
 /// The fields of a [`Change`], in order.
@@ -141,13 +141,7 @@ impl Store {
         let records = query.query_map([], |row| {
             let (site, reason) =
                 (site(row.get_ref(0)?.as_str()?), row.get_ref(2)?.as_str_or_null()?.and_then(|it| it.parse().ok()));
-            let text = PageText {
-                title: row.get(6)?,
-                description: row.get(7)?,
-                h1: row.get(8)?,
-                lang: row.get(9)?,
-                refresh_to: row.get(10)?,
-            };
+            let text = page_text(row, 6)?;
             Ok(Record {
                 detail: row.get(3)?,
                 retry_at: row.get::<_, Option<i64>>(4)?.map(time),

@@ -18,7 +18,7 @@ pub use self::feed::{Action, Change, ENTRY_FIELDS, Entry};
 pub use self::history::HistoryRow;
 pub use self::meilisearch::{Meilisearch, PushError};
 use crate::exclusions::Exclusions;
-use crate::record::Seed;
+use crate::record::{PageText, Seed};
 use crate::site::Site;
 
 /// Why a store cannot be used.
@@ -182,6 +182,12 @@ fn site(key: &str) -> Site {
 /// A seed's text, unless it is just the site.
 fn spelling<'a>(seed: &'a str, site: &Site) -> Option<&'a str> {
     Some(seed).filter(|&seed| seed != site.as_str())
+}
+
+/// Reads `title`, `description`, `h1`, `lang` and `refresh_to` from the columns that start at `first`.
+fn page_text(row: &rusqlite::Row<'_>, first: usize) -> rusqlite::Result<PageText> {
+    let text = |column| row.get(first + column);
+    Ok(PageText { title: text(0)?, description: text(1)?, h1: text(2)?, lang: text(3)?, refresh_to: text(4)? })
 }
 
 fn time(milliseconds: i64) -> Timestamp {

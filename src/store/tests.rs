@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::*;
-use crate::record::{PageText, Reason, Record, Request, Visit};
+use crate::record::{Reason, Record, Request, Visit};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
