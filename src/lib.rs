@@ -15,6 +15,9 @@
 //!
 //! The default feature, `cli`, builds the `lycos` command and turns on all of these but `fleet`.
 
+// The features share inner modules, and each uses a part of them. The default build finds what nothing uses.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 // Each group imports only from itself and the groups above it.
 
 // Values

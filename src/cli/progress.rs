@@ -74,7 +74,8 @@ fn waiting_for(activity: Activity) -> Option<String> {
     match activity.crowded {
         _ if activity.paused => Some("paused until the network is back".into()),
         Some((address, queue)) => {
-            Some(format!("{queue} sites are waiting for {address}, whose pace --address-rate sets"))
+            let sites = if queue == 1 { "site is" } else { "sites are" };
+            Some(format!("{queue} {sites} waiting for {address}, whose pace --address-rate sets"))
         }
         None if activity.waiting > activity.active => {
             Some(format!("{} sites are waiting for a delay or an answer", activity.waiting))
