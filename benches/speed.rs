@@ -147,6 +147,7 @@ async fn bare_visit(tls: &tokio_rustls::TlsConnector, site: u32, port: u16) -> s
     let mut stream = BufReader::new(tls.connect(name.clone().try_into().unwrap(), socket).await?);
     for path in ["/robots.txt", "/"] {
         stream.write_all(format!("GET {path} HTTP/1.1\r\nhost: {name}\r\n\r\n").as_bytes()).await?;
+        stream.flush().await?;
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).await? > 0 {}
         stream.read_exact(&mut vec![0; head.trim_end().rsplit(' ').next().unwrap().parse().unwrap()]).await?;
