@@ -1,8 +1,8 @@
 //! `lycos export`
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use lycos::output;
@@ -12,6 +12,7 @@ use lycos::text::excerpt;
 use super::args::NetworkArgs;
 use super::process::{self, Usage};
 use super::settings::Settings;
+use super::sink;
 
 const BATCH: usize = 2000;
 
@@ -57,6 +58,19 @@ pub struct Args {
     network: NetworkArgs,
 }
 
+impl Args {
+    fn format_for(&self, file: Option<&Path>) -> Result<Format, Usage> {
+        if let Some(format) = self.format {
+            return Ok(format);
+        }
+        Ok(match sink::Format::for_destination(file)? {
+            sink::Format::Text => Format::Text,
+            sink::Format::Jsonl => Format::Jsonl,
+            sink::Format::Csv => Format::Csv,
+        })
+    }
+}
+
 pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
     let mut store = Store::open(&args.store)?;
     if let Some(url) = args.meilisearch {
@@ -67,19 +81,13 @@ pub fn run(args: Args, settings: &Settings) -> anyhow::Result<()> {
         return Ok(());
     }
     let Some(path) = args.output.as_ref().filter(|path| path.as_os_str() != "-") else {
-        let format = args.format.unwrap_or(if io::stdout().is_terminal() { Format::Text } else { Format::Jsonl });
+        let format = args.format_for(None)?;
         return write(&store, &args, format, io::stdout().lock()).context("cannot write to standard output");
     };
     ensure!(!process::is_same_file(path, &args.store), Usage("-o names the store itself".into()));
     let has_content = path.metadata().is_ok_and(|about| about.len() > 0);
     ensure!(args.overwrite || !has_content, "{} exists; add --overwrite to replace it", path.display());
-    let format = match args.format {
-        Some(format) => format,
-        None if output::Format::of(path).map_err(|cause| Usage(cause.to_string()))? == output::Format::Csv => {
-            Format::Csv
-        }
-        None => Format::Jsonl,
-    };
+    let format = args.format_for(Some(path))?;
     File::create(path)
         .map_err(Into::into)
         .and_then(|file| write(&store, &args, format, file))

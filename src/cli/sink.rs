@@ -1,7 +1,7 @@
 //! Where the visits of a run go: stdout, a file or a store.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -16,11 +16,22 @@ use super::process::Usage;
 const TIDY_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     #[value(alias = "json", alias = "ndjson")]
     Jsonl,
     Csv,
+}
+
+impl Format {
+    /// The format when no flag names one: by the file's extension; text on a terminal; else JSON Lines.
+    pub fn for_destination(file: Option<&Path>) -> Result<Self, Usage> {
+        match file.map(output::Format::of).transpose().map_err(|cause| Usage(cause.to_string()))? {
+            Some(output::Format::Csv) => Ok(Self::Csv),
+            None if io::stdout().is_terminal() => Ok(Self::Text),
+            Some(output::Format::JsonLines) | None => Ok(Self::Jsonl),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -61,15 +72,13 @@ impl OutputArgs {
             return Ok(Sink::Store(store.into(), Instant::now()));
         }
         let path = self.output.as_deref().filter(|path| path.as_os_str() != "-");
-        let format = match (self.format, path) {
-            (Some(Format::Text), Some(_)) => {
+        let format = match self.format.map_or_else(|| Format::for_destination(path), Ok)? {
+            Format::Text if path.is_some() => {
                 return Err(Usage("a file is written as jsonl or csv, so that it can be resumed".into()).into());
             }
-            (Some(Format::Text), None) => return Ok(Sink::Text),
-            (None, None) if io::stdout().is_terminal() => return Ok(Sink::Text),
-            (Some(Format::Csv), _) => output::Format::Csv,
-            (Some(Format::Jsonl), _) | (None, None) => output::Format::JsonLines,
-            (None, Some(path)) => output::Format::of(path).map_err(|cause| Usage(cause.to_string()))?,
+            Format::Text => return Ok(Sink::Text),
+            Format::Jsonl => output::Format::JsonLines,
+            Format::Csv => output::Format::Csv,
         };
         let Some(path) = path else {
             print::bytes(format.header(&RECORD_FIELDS).as_bytes())?;
