@@ -69,7 +69,7 @@ impl Fault {
     }
 
     pub(super) fn connecting(error: &(dyn Error + 'static), to: std::net::SocketAddr) -> Self {
-        use io::ErrorKind::*;
+        use io::ErrorKind::{AddrNotAvailable, ConnectionRefused};
         if let Some(error) = causes(error).find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
             return tls::fault(error);
         }
@@ -78,9 +78,7 @@ impl Fault {
             Some(error) if is_local(error) => (Kind::Local, format!("this machine cannot open a connection: {cause}")),
             Some(error) => match error.kind() {
                 ConnectionRefused => (Kind::Refused, format!("{to} refused the connection")),
-                ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof => {
-                    (Kind::HandshakeCut, format!("{to} cut the connection during the TLS handshake"))
-                }
+                _ if is_cut(error) => (Kind::HandshakeCut, format!("{to} cut the connection during the TLS handshake")),
                 _ if has_no_route(to) => (Kind::NoRoute, format!("this machine has no route to {}", to.ip())),
                 AddrNotAvailable => (Kind::Local, format!("this machine has no free port: {cause}")),
                 _ => (Kind::Silent, format!("{to} cannot be reached: {cause}")),
@@ -91,11 +89,7 @@ impl Fault {
     }
 
     pub(super) fn connected(error: &(dyn Error + 'static)) -> Self {
-        use io::ErrorKind::*;
         let http = causes(error).find_map(|cause| cause.downcast_ref::<hyper::Error>());
-        let is_cut = |error: &io::Error| {
-            matches!(error.kind(), ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof)
-        };
         let is_reset = |error: &h2::Error| error.is_remote() || error.get_io().is_some_and(is_cut);
         let cause = innermost(error);
         if http.is_some_and(|http| http.is_incomplete_message() || http.is_canceled() || http.is_closed())
@@ -123,6 +117,11 @@ pub(super) fn io_errors<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<I
 
 pub(crate) fn innermost(error: &(dyn Error + 'static)) -> String {
     crate::text::excerpt(&causes(error).last().unwrap_or(error).to_string(), 200)
+}
+
+fn is_cut(error: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+    matches!(error.kind(), ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof)
 }
 
 /// Whether the error is a shortage on this machine.
