@@ -229,7 +229,7 @@ impl KeyFolder {
             None => self.save_key(&key)?,
         }
         for entry in &mut ring.0 {
-            entry.published_until = Some(entry.published_until.map_or(others_until, |until| until.min(others_until)));
+            entry.published_until = no_later_than(entry.published_until, others_until);
         }
         // A key that takes over at once must sign on a machine whose clock is a little behind, too.
         let signs_from = if signs_from == now { now.saturating_sub(LAST_SIGNATURE).unwrap_or(now) } else { signs_from };
@@ -251,7 +251,7 @@ impl KeyFolder {
             )));
         }
         match ring.0.iter_mut().find(|entry| entry.key.keyid() == keyid) {
-            Some(entry) => entry.published_until = Some(entry.published_until.map_or(now, |until| until.min(now))),
+            Some(entry) => entry.published_until = no_later_than(entry.published_until, now),
             None if missing.iter().any(|dates| dates.keyid == keyid) => {}
             None => return Err(FolderError::Refused(format!("there is no key {keyid}; `lycos keys list` shows them"))),
         }
@@ -289,10 +289,7 @@ impl KeyFolder {
             published_until: *published_until,
         };
         // A key whose file is gone stays withdrawn, in case a backup brings the file back.
-        let withdraw = |gone: Dates| Dates {
-            published_until: Some(gone.published_until.map_or(now, |until| until.min(now))),
-            ..gone
-        };
+        let withdraw = |gone: Dates| Dates { published_until: no_later_than(gone.published_until, now), ..gone };
         let keys = self.read()?.1.into_iter().map(withdraw).chain(ring.0.iter().map(dates)).collect();
         let schedule = Schedule { version: SCHEDULE_VERSION, keys };
         let path = self.0.join(SCHEDULE);
@@ -301,6 +298,11 @@ impl KeyFolder {
             .map_err(|error| FolderError::Io(path, error))?;
         Ok(ring)
     }
+}
+
+/// Brings the end of a key's publication forward to `limit`, and never puts it back.
+fn no_later_than(until: Option<Timestamp>, limit: Timestamp) -> Option<Timestamp> {
+    Some(until.map_or(limit, |until| until.min(limit)))
 }
 
 #[cfg(test)]
